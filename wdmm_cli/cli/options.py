@@ -1,0 +1,49 @@
+"""Options and folders that mean the same in every command."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+DATA = Path("data")
+CACHE = DATA / "cache"
+RESULTS = Path("results")  # the committed reproduction
+RUNS = RESULTS / "runs"  # a user's own results
+FIGURES = Path("figures")
+
+
+def _value(text: str) -> Any:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text.strip()
+
+
+def _grids(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[Any]]:
+    grids = {}
+    for text in given:
+        key, _, values = text.partition("=")
+        if not key or not values:
+            raise click.BadParameter(f'"{text}" is not KEY=VALUE, such as reg=0.1.')
+        grids[key.strip().replace("-", "_")] = [_value(value) for value in values.split(",")]
+    return grids
+
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Seed of every random choice."
+)
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(min=-1), default=-1, help="Cores to use; the result is the same.  [default: all]"
+)
+param_option = click.option(
+    "--param",
+    "params",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_grids,
+    help="Set a parameter. Where a grid is searched, KEY=A,B replaces it. May be repeated.",
+)

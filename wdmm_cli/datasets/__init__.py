@@ -1,0 +1,1 @@
+"""Datasets: generators, image features and file readers."""

@@ -1,0 +1,90 @@
+"""What every metric is."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+from wdmm_cli.bags import Bags, FloatArray
+from wdmm_cli.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(ABC):
+    """A distance between bags, in its natural units. A subclass needs only `block`.
+
+    Fields are the parameters: numbers, text, None or arrays. `fit`, `candidates` and `prepare` are handed bags that
+    are already moved by `location` and hold no point of zero weight.
+    """
+
+    location: float = 1.0
+
+    version: ClassVar[int] = 1  # part of the cache key: raise it when values change
+
+    def __post_init__(self) -> None:
+        check_number("location", self.location, zero=True)
+
+    @property
+    def symmetric(self) -> bool:
+        return True
+
+    @property
+    def kernel_power(self) -> float | None:
+        """The power q for which exp(-γ·D^q) is positive definite, if there is one."""
+        return None
+
+    def fit(self, bags: Bags) -> Self:
+        """This metric with each parameter that was left to the data (None) filled in from training bags."""
+        return self
+
+    def candidates(self, bags: Bags) -> list[Self]:
+        """The fitted variants that are worth cross-validating. A parameter that was given stays as it is."""
+        return [self.fit(bags)]
+
+    def prepare(self, bags: Bags) -> Any:
+        """The per-bag work, in whatever form `block` wants."""
+        return bags
+
+    @abstractmethod
+    def block(self, rows: Any, cols: Any) -> FloatArray:
+        """Distances between two prepared sets, of shape (n_rows, n_cols).
+
+        When `rows is cols` and the metric is symmetric, only the diagonal and what lies above it are read.
+        """
+
+    def positions(self, bags: Bags) -> FloatArray | None:
+        """Vectors p with D² = location·|p_i - p_j|² + (D at location 0)², for a metric that splits so; else None."""
+        return None
+
+    def pair_seconds(self, rows: Bags, cols: Bags) -> float:
+        """A rough mean time per pair on one core, from the bags' shapes alone. It sizes tiles and budgets."""
+        return 2e-5 + 1e-9 * rows.sizes.mean() * cols.sizes.mean() * rows.n_features
+
+    def pair_bytes(self, rows: Bags, cols: Bags) -> float:
+        """The working memory that the largest pair needs, where that can outgrow the bags themselves."""
+        return 0.0
+
+
+def parameters(metric: Metric) -> dict[str, Any]:
+    return {field.name: getattr(metric, field.name) for field in fields(metric)}
+
+
+def arranged(metric: Metric, bags: Bags) -> Bags:
+    """The bags as `metric` expects them."""
+    return bags.positive().relocated(metric.location)
+
+
+def coarse(value: float) -> float:
+    """The nearest quarter of a decade, so that similar training sets give equal parameters and share the cache."""
+    return float(f"{10 ** (round(4 * math.log10(value)) / 4):.2g}")
+
+
+def check_number(name: str, value: Any, *, zero: bool = False, whole: bool = False) -> None:
+    """Refuse a parameter that is not a finite positive number. `zero` allows 0, and `whole` only integers."""
+    fine = isinstance(value, Real) and math.isfinite(value) and (float(value) > 0 or (zero and value == 0))
+    if not fine or (whole and not hasattr(value, "__index__")):
+        kind = "whole number" if whole else "number"
+        raise InputError(f"{name} is {value!r}. Give a {kind} {'of at least' if zero else 'above'} 0.")

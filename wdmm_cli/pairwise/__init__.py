@@ -1,0 +1,1 @@
+"""All-pairs distances: tiles, the cache, and `pairwise_distances`."""

@@ -1,0 +1,43 @@
+"""How the library tells of long work without printing: it calls whoever listens."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+Advance = Callable[[float], None]
+
+
+class Listener:
+    """Hears of progress. This one stays silent; the command line's draws bars."""
+
+    def task(self, description: str, total: float) -> AbstractContextManager[Advance]:
+        return nullcontext(lambda amount: None)
+
+    def note(self, message: str) -> None:
+        pass
+
+
+_SILENT = Listener()
+_listener: ContextVar[Listener] = ContextVar("listener", default=_SILENT)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Send the progress of the work in this block, its worker threads' too, to `listener`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def task(description: str, total: float) -> AbstractContextManager[Advance]:
+    """A piece of long work. Call what it yields with each amount done."""
+    return _listener.get().task(description, total)
+
+
+def note(message: str) -> None:
+    """Something that the user should know, such as an estimate of time."""
+    _listener.get().note(message)

@@ -1,0 +1,95 @@
+"""Files: written atomically, versioned, and free of pickles."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wdmm_cli.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Arrays = dict[str, NDArray[Any]]
+
+_FORMULA = re.compile(r"(?![+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$)(?![+-]+$)[=+\-@\t\r]")
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A scratch path that replaces `path` once the block succeeds; otherwise `path` is untouched."""
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot write it ({error.strerror or error}). Free some space, or choose a writable place."
+        ) from error
+    finally:
+        if os.path.lexists(scratch):
+            scratch.unlink()
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """An open binary file that becomes `path` once the block succeeds."""
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        yield file
+
+
+def save_archive(path: Path, kind: str, version: int, meta: dict[str, Any], arrays: Arrays) -> None:
+    """Write arrays and JSON metadata as one `.npz` that names its kind and format version."""
+    header = json.dumps({"kind": kind, "version": version, "meta": meta}).encode()
+    with atomic_file(path) as file:
+        contents: dict[str, Any] = {"wdmm": np.frombuffer(header, np.uint8), **arrays}
+        np.savez(file, **contents)
+
+
+def load_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
+    """Read what `save_archive` wrote. The zip format's checksums catch damage."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            header = json.loads(archive["wdmm"].tobytes())
+            found_kind, found_version = header["kind"], int(header["version"])
+            if (found_kind, found_version) == (kind, version):
+                return header["meta"], {name: archive[name] for name in archive.files if name != "wdmm"}
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"{path}: {error.strerror}. Give the path of a wdmm {kind}.") from error
+    except (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is cut off, damaged or not a wdmm {kind}. Copy it again, or make it anew.") from error
+    if found_kind != kind:
+        raise InputError(f"{path} is a wdmm {found_kind}, not a {kind}. Give the path of a {kind}.")
+    raise InputError(
+        f"{path} has {kind} format version {found_version}, and this wdmm reads version {version}. Upgrade wdmm."
+    )
+
+
+def inert(text: Any) -> Any:
+    """Text that a spreadsheet will show rather than run: a leading apostrophe disarms a formula."""
+    return f"'{text}" if isinstance(text, str) and _FORMULA.match(text) else text
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Write a table atomically, with users' text kept as text."""
+    text = table.select_dtypes(exclude=["number", "bool"]).columns
+    safe = table.assign(**{name: table[name].map(inert) for name in text}).rename(columns=inert)
+    with atomic_file(path) as file:
+        safe.to_csv(file, index=False, lineterminator="\n")
+
+
+def file_stem(text: str) -> str:
+    """Users' text as one harmless path component."""
+    return re.sub(r"[^\w.-]+", "_", text).strip("._")[:80] or "unnamed"
