@@ -1,0 +1,106 @@
+"""Dense RootSIFT (Lowe, 2004; Arandjelović & Zisserman, 2012).
+
+These are OpenCV's upright SIFT descriptors with `sigma=0.8`, less their rounding to bytes. OpenCV bins the gradients
+anew for each keypoint. A cell's weight on a pixel is a product of one weight per axis, so here each pixel is binned
+once, and two matrix products pool every cell of the grid.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from wdmm_cli.errors import InputError
+
+Singles = NDArray[np.float32]
+
+CELLS = 4  # along each side of a patch
+ORIENTATIONS = 8
+LENGTH = CELLS * CELLS * ORIENTATIONS
+PLACE = ("x", "y", "size")  # the columns that follow a descriptor
+LONGEST_SIDE = 400  # pixels: larger photographs are scaled down to the size that the patches suit
+
+_BLUR = (0.8**2 - 0.5**2) ** 0.5  # SIFT takes a camera's own blur to be 0.5
+_CELL_WIDTH = 1.5  # pixels per unit of keypoint size
+_CLIP = 0.2
+_FLAT = 0.01  # a patch with less gradient than this, in grey levels, holds only rounding error
+
+
+def image_descriptors(path: Path, sizes: Sequence[float] = (3, 5), step: int = 8) -> Singles:
+    """One row per patch, every `step` pixels and for each keypoint size: `LENGTH` RootSIFT values, then `PLACE`."""
+    return dense_sift(read_image(path), sizes, step)
+
+
+def read_image(path: Path) -> NDArray[np.uint8]:
+    """An image in grey, upright, and no larger than `LONGEST_SIDE`."""
+    try:
+        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
+    except (OSError, cv2.error):
+        image = None
+    if image is None:
+        raise InputError(f"{path} is not an image that can be read. Save it again as JPEG or PNG.")
+    if max(image.shape) > LONGEST_SIDE:
+        height, width = (max(1, round(side * LONGEST_SIDE / max(image.shape))) for side in image.shape)
+        image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    return np.asarray(image, np.uint8)
+
+
+def dense_sift(image: NDArray[np.uint8], sizes: Sequence[float], step: int) -> Singles:
+    """`image_descriptors` of a grey image. x and y are shares of its width and height, from the top left."""
+    height, width = image.shape
+    planes = _orientation_planes(image)
+    rows, columns = grid(height, step), grid(width, step)
+    patches = np.empty((len(sizes), len(rows), len(columns), LENGTH + len(PLACE)), np.float32)
+    for layer, size in zip(patches, sizes, strict=True):
+        strips = _pooling(height, size, step) @ planes.reshape(height, -1)
+        cells = _pooling(width, size, step) @ strips.reshape(-1, width, ORIENTATIONS)
+        cells = cells.reshape(len(rows), CELLS, len(columns), CELLS * ORIENTATIONS).swapaxes(1, 2)
+        layer[..., :LENGTH] = _rooted(cells.reshape(len(rows), len(columns), LENGTH))
+        layer[..., -3], layer[..., -2], layer[..., -1] = (columns + 0.5) / width, (rows[:, None] + 0.5) / height, size
+    return patches.reshape(-1, patches.shape[-1])
+
+
+def grid(length: int, step: int) -> NDArray[np.int64]:
+    """The patches' centres along one side: evenly spaced around its middle, and at least one."""
+    count = max(1, length // step - 1)
+    return (length - 1 - (count - 1) * step) // 2 + step * np.arange(count)
+
+
+def _orientation_planes(image: NDArray[np.uint8]) -> Singles:
+    """Each pixel's gradient, shared between its two nearest orientations; of shape (height, width, orientations)."""
+    smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), _BLUR)
+    rightward, upward = np.zeros((2, *image.shape), np.float32)
+    rightward[1:-1, 1:-1] = smooth[1:-1, 2:] - smooth[1:-1, :-2]
+    upward[1:-1, 1:-1] = smooth[:-2, 1:-1] - smooth[2:, 1:-1]
+    magnitudes, angles = (array.ravel() for array in cv2.cartToPolar(rightward, upward))
+    turns = angles * np.float32(ORIENTATIONS / (2 * np.pi))
+    lower = np.floor(turns)
+    upper_parts = magnitudes * (turns - lower)
+    planes = np.zeros(image.size * ORIENTATIONS, np.float32)
+    pixels, bins = np.arange(0, len(planes), ORIENTATIONS), lower.astype(np.int64)
+    last = ORIENTATIONS - 1  # as a mask it wraps the circle, far faster than a remainder
+    planes[pixels + (bins & last)] = magnitudes - upper_parts
+    planes[pixels + ((bins + 1) & last)] = upper_parts
+    return planes.reshape(*image.shape, ORIENTATIONS)
+
+
+@lru_cache(maxsize=32)
+def _pooling(length: int, size: float, step: int) -> Singles:
+    """Along one side, the weight of each pixel in each cell of each patch: a triangle under a Gaussian window."""
+    gaps = (np.arange(length) - grid(length, step)[:, None, None]) / (_CELL_WIDTH * size)
+    centres = np.arange(CELLS)[:, None] - (CELLS - 1) / 2
+    weights = np.maximum(1 - np.abs(gaps - centres), 0) * np.exp(-2 * np.square(gaps / CELLS))
+    return weights.reshape(-1, length).astype(np.float32)
+
+
+def _rooted(histograms: Singles) -> Singles:
+    """Clip the strongest bins, scale to sum one and take roots. A flat patch stays all zero."""
+    norms = np.sqrt(np.einsum("...i,...i", histograms, histograms))[..., None]
+    clipped = np.minimum(histograms, _CLIP * norms)
+    clipped /= np.where(norms > _FLAT, np.einsum("...i->...", clipped)[..., None], np.inf)
+    return np.sqrt(clipped, out=clipped)
