@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wdmm_cli.bags import Bags as Bags
+    from wdmm_cli.datasets.readers.read import read_dataset as read_dataset
     from wdmm_cli.errors import InputError as InputError
     from wdmm_cli.metrics.base import Metric as Metric
     from wdmm_cli.pairwise.distances import pairwise_distances as pairwise_distances
@@ -15,6 +16,7 @@ _HOMES = {
     "InputError": "errors",
     "Metric": "metrics.base",
     "pairwise_distances": "pairwise.distances",
+    "read_dataset": "datasets.readers.read",
 }
 __all__ = list(_HOMES)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wdmm_cli.bags import Bags, BoolArray
+from wdmm_cli.bags import Bags, BoolArray, IntArray
 
 Task = Literal["classification", "regression"]
 
@@ -27,9 +28,33 @@ class Dataset:
     train_only: BoolArray | None = None  # bags that a codebook or a reduction was fitted on
     provenance: dict[str, Any] = field(default_factory=dict)  # JSON; has "generator" for a generated dataset
     notes: tuple[str, ...] = ()  # what a reader left out or assumed, for the user to see
+    point_numbers: IntArray | None = None  # if points were dropped: each stacked point's place in its bag, from 0
 
     @property
     def task(self) -> Task | None:
         if self.labels is None:
             return None
         return "regression" if self.labels.dtype.kind == "f" else "classification"
+
+    def summary(self) -> str:
+        """One line on its size and task."""
+        least, most = self.bags.sizes.min(), self.bags.sizes.max()
+        points = counted(most, "point") if least == most else f"{least:,} to {most:,} points"
+        parts = [f"{counted(len(self.bags), 'bag')} of {points}", counted(len(self.features), "feature")]
+        if self.labels is not None:
+            classes = counted(len(np.unique(self.labels)), "class", "classes")
+            parts.append("regression" if self.task == "regression" else classes)
+        if self.groups is not None:
+            parts.append(counted(len(np.unique(self.groups)), "group"))
+        return ", ".join(parts)
+
+
+def counted(count: Any, noun: str, plural: str | None = None) -> str:
+    """A number with its noun, such as "1 bag" or "4,485 bags"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[Any], most: int = 8) -> str:
+    """The first few names, and how many more there are."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

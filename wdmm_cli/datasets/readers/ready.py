@@ -1,0 +1,35 @@
+"""Datasets that come with their bags made, and so have no columns to choose from."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from wdmm_cli.bags import Bags
+from wdmm_cli.datasets.dataset import Dataset
+from wdmm_cli.datasets.readers.options import ReadOptions
+from wdmm_cli.errors import InputError
+
+_FOR_FILES = ("bag", "label", "weight", "group", "features", "ignore", "labels", "arcsinh", "obsm", "sheet")
+
+
+def adapted(dataset: Dataset, options: ReadOptions) -> Dataset:
+    """The dataset as `options` ask for it. An option that cannot apply is refused, never ignored."""
+    for name in _FOR_FILES:
+        if getattr(options, name) is not None and name not in options.inherited:
+            raise InputError(f"{dataset.name} has no columns for --{name} to work on. Leave that option out.")
+    if options.arcsinh is not None:
+        raise InputError(f"The model was fitted with --arcsinh, which {dataset.name} cannot take. Give it your files.")
+    if options.split is not None and dataset.is_test is None:
+        raise InputError(f"{dataset.name} comes with no split into train and test. Leave out --split.")
+    if options.labelled and dataset.labels is None:
+        raise InputError(f"{dataset.name} has no labels. Give a dataset that has.")
+    if options.task not in (None, dataset.task) and "task" not in options.inherited:
+        raise InputError(f"{dataset.name} is not a dataset for {options.task}. Leave out --task.")
+    wanted = options.model_features
+    if wanted is None or wanted == dataset.features:
+        return dataset
+    if absent := [name for name in wanted if name not in dataset.features]:
+        raise InputError(f'{dataset.name} lacks the model\'s feature "{absent[0]}". Give it data like it was fitted on.')
+    arrays = dataset.bags.to_arrays()
+    table = arrays["table"][:, [dataset.features.index(name) for name in wanted]]
+    return replace(dataset, bags=Bags.from_arrays(arrays | {"table": table}), features=wanted)
