@@ -33,6 +33,13 @@ def _grids(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     return grids
 
 
+def _join_cluster(ctx: click.Context, option: click.Parameter, address: str | None) -> None:
+    if address is not None and not ctx.resilient_parsing:
+        from wdmm_cli.parallel import cluster
+
+        ctx.find_root().with_resource(cluster(address))
+
+
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Seed of every random choice."
 )
@@ -46,4 +53,17 @@ param_option = click.option(
     multiple=True,
     callback=_grids,
     help="Set a parameter. Where a grid is searched, KEY=A,B replaces it. May be repeated.",
+)
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    expose_value=False,
+    callback=_join_cluster,
+    help="Run on the Dask cluster whose scheduler is at ADDRESS, such as tcp://127.0.0.1:8786.",
+)
+max_points_option = click.option(
+    "--max-points",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Replace each larger bag by N weighted centres, and report the error that this can cause.",
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wdmm_cli.bags import FloatArray, as_bags
+from wdmm_cli.bags import Bags, FloatArray, as_bags
 from wdmm_cli.metrics.base import Metric, arranged
 from wdmm_cli.metrics.registry import make_metric
 
@@ -28,3 +28,8 @@ def pairwise_distances(
     prepared = chosen.prepare(rows)
     values = chosen.block(prepared, prepared if Y is None else chosen.prepare(cols))
     return np.triu(values) + np.triu(values, 1).T if Y is None and chosen.symmetric else values
+
+
+def fitted(metric: Metric, bags: Bags) -> Metric:
+    """`metric` with whatever it leaves to the data filled in from `bags`."""
+    return metric.fit(arranged(metric, bags))
