@@ -1,0 +1,64 @@
+"""A study: methods, data, and how to split it, for a number of trials."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from wdmm_cli.datasets.dataset import Dataset
+from wdmm_cli.experiments.splits import Plan
+from wdmm_cli.learners.folds import link
+from wdmm_cli.learners.methods import Method
+
+DRAW, SPLIT, TRAIN, SHUFFLE = range(4)  # what a trial needs randomness for
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`data` is split anew in each trial, or is a `functools.partial` that draws a fresh dataset given `seed=`."""
+
+    name: str
+    data: Dataset | Callable[..., Dataset]
+    methods: tuple[Method, ...]
+    plan: Plan
+    trials: int
+    permutation: int | None = None  # shuffle the labels, differently for each number
+    keeps_predictions: bool = False
+
+    def dataset(self, seed: int, trial: int) -> Dataset:
+        return self.data if isinstance(self.data, Dataset) else self.data(seed=trial_seed(seed, trial, DRAW))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of everything but the method, size, seed and trial that a result depends on."""
+        digest = hashlib.sha256(repr((replace(self.plan, train_sizes=()), self.permutation, self.keeps_predictions)).encode())
+        data = self.data
+        if isinstance(data, Dataset):
+            for column in (data.bags.digests, data.labels, data.groups, data.is_test, data.train_only):
+                digest.update(b"|" if column is None else column.dtype.str.encode() + column.tobytes())
+        else:
+            call = data.__reduce__()[2]  # the partial's function, arguments and keywords
+            digest.update(repr((call[0].__qualname__, *call[1:3])).encode())
+        return digest.hexdigest()
+
+
+def trial_seed(seed: int, trial: int, purpose: int) -> int:
+    """Depends on the run's seed and the trial's index alone, so that adding trials changes none."""
+    return int(np.random.SeedSequence([seed, trial, purpose]).generate_state(1)[0])
+
+
+def with_bag_size(dataset: Dataset, size: int, seed: int) -> Dataset:
+    """Each larger bag cut to `size` of its points, drawn at random."""
+    bags = dataset.bags.positive()
+    if size >= bags.sizes.max():
+        return dataset
+    owners = np.repeat(np.arange(len(bags)), bags.sizes)
+    order = np.lexsort((np.random.default_rng(seed).random(len(owners)), owners))
+    weights = bags.weights.copy()
+    weights[order[np.arange(len(owners)) - bags.offsets[owners] >= size]] = 0
+    # Copies of one bag are now different samples of it, and must still stay together.
+    return replace(dataset, bags=bags.reweighted(weights), groups=link(dataset.groups, bags.digests).astype(str))

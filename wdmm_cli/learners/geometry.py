@@ -1,0 +1,78 @@
+"""How a learner sees distances to templates: as features, or as they are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from wdmm_cli.bags import FloatArray, IntArray
+from wdmm_cli.learners.heads import Basis, gaussian, squared_distances
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """Bags as `values` = basis(distances), with the `n_train` training bags first.
+
+    If `vectors`, the values are coordinates. Otherwise every training bag is a template, and the values are
+    themselves what a Gaussian kernel takes as squared distances.
+    """
+
+    basis: Basis
+    values: FloatArray
+    n_train: int
+    vectors: bool
+
+    @cached_property
+    def squares(self) -> FloatArray:
+        return squared_distances(self.values, self.values[: self.n_train]) if self.vectors else self.values
+
+    @cached_property
+    def _median(self) -> float:
+        step = max(1, self.n_train // 150)
+        sample = self.squares[: self.n_train : step, ::step]
+        apart = sample[(sample > 1e-13 * sample.max()) & ~np.eye(len(sample), dtype=bool)]
+        return float(np.median(apart)) if len(apart) else 1.0
+
+    def gamma(self, width: float) -> float:
+        return 1 / (width * self._median)
+
+    def gram(self, width: float | None) -> FloatArray:
+        """The kernel between all bags and the training bags: linear, or Gaussian with a width in medians."""
+        if width is None:
+            return self.values @ self.values[: self.n_train].T
+        return gaussian(self.squares, self.gamma(width))
+
+    def restricted(self, kept: IntArray) -> tuple[Basis, IntArray]:
+        """The basis that gives the columns `kept` of `squares`, and the templates that it needs for them."""
+        if self.vectors:
+            return replace(self.basis, centres=self.values[kept]), np.arange(len(np.atleast_1d(self.basis.offset)))
+        return self.basis, kept
+
+
+def embedded(distances: FloatArray, n_train: int, power: float) -> Geometry:
+    """The distance measure machine's features: distances, clipped at the largest seen in training and divided by it."""
+    basis = Basis(_largest(distances[:n_train]), power, ceiling=1.0)
+    values = basis(distances)
+    offset = values[:n_train].mean(axis=0)
+    values -= offset
+    return Geometry(replace(basis, offset=offset), values, n_train, vectors=True)
+
+
+def direct(distances: FloatArray, n_train: int, power: float, templates: IntArray) -> Geometry:
+    """Distances as they are; with few templates, as well as those can place each bag (landmark scaling)."""
+    basis = Basis(_largest(distances[:n_train]), power)
+    values = basis(distances)
+    if len(templates) == n_train:
+        return Geometry(basis, values, n_train, vectors=False)
+    among = (values[templates] + values[templates].T) / 2
+    offset = among.mean(axis=0)
+    spread, axes = np.linalg.eigh(-(among - offset - offset[:, None] + offset.mean()) / 2)
+    kept = spread > max(1e-10 * spread[-1], -spread[0], 0)  # axes weaker than the negative ones are noise
+    projection = -axes[:, kept] / np.sqrt(spread[kept]) / 2
+    return Geometry(replace(basis, offset=offset, projection=projection), (values - offset) @ projection, n_train, True)
+
+
+def _largest(distances: FloatArray) -> float:
+    return float(distances.max()) or 1.0
