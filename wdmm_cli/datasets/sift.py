@@ -22,17 +22,17 @@ Singles = NDArray[np.float32]
 CELLS = 4  # along each side of a patch
 ORIENTATIONS = 8
 LENGTH = CELLS * CELLS * ORIENTATIONS
-PLACE = ("x", "y", "size")  # the columns that follow a descriptor
+CONTEXT = ("x", "y", "size", "contrast", "brightness")  # what SIFT is blind to; these columns follow a descriptor
 LONGEST_SIDE = 400  # pixels: larger photographs are scaled down to the size that the patches suit
 
 _BLUR = (0.8**2 - 0.5**2) ** 0.5  # SIFT takes a camera's own blur to be 0.5
 _CELL_WIDTH = 1.5  # pixels per unit of keypoint size
 _CLIP = 0.2
-_FLAT = 0.01  # a patch with less gradient than this, in grey levels, holds only rounding error
+_FLAT = 1e-4  # a patch with less gradient than this, in grey levels, holds only rounding error
 
 
 def image_descriptors(path: Path, sizes: Sequence[float] = (3, 5), step: int = 8) -> Singles:
-    """One row per patch, every `step` pixels and for each keypoint size: `LENGTH` RootSIFT values, then `PLACE`."""
+    """One row per patch, every `step` pixels and for each keypoint size: `LENGTH` RootSIFT values, then `CONTEXT`."""
     return dense_sift(read_image(path), sizes, step)
 
 
@@ -51,29 +51,47 @@ def read_image(path: Path) -> NDArray[np.uint8]:
 
 
 def dense_sift(image: NDArray[np.uint8], sizes: Sequence[float], step: int) -> Singles:
-    """`image_descriptors` of a grey image. x and y are shares of its width and height, from the top left."""
+    """`image_descriptors` of a grey image.
+
+    x and y run from -0.5 to 0.5, rightwards and downwards; size and contrast are logarithms.
+    """
     height, width = image.shape
-    planes = _orientation_planes(image)
-    rows, columns = grid(height, step), grid(width, step)
-    patches = np.empty((len(sizes), len(rows), len(columns), LENGTH + len(PLACE)), np.float32)
+    grey = image.astype(np.float32)
+    planes = _orientation_planes(grey)
+    rows, columns = _grid(height, step), _grid(width, step)
+    patches = np.empty((len(sizes), len(rows), len(columns), LENGTH + len(CONTEXT)), np.float32)
     for layer, size in zip(patches, sizes, strict=True):
-        strips = _pooling(height, size, step) @ planes.reshape(height, -1)
-        cells = _pooling(width, size, step) @ strips.reshape(-1, width, ORIENTATIONS)
-        cells = cells.reshape(len(rows), CELLS, len(columns), CELLS * ORIENTATIONS).swapaxes(1, 2)
-        layer[..., :LENGTH] = _rooted(cells.reshape(len(rows), len(columns), LENGTH))
-        layer[..., -3], layer[..., -2], layer[..., -1] = (columns + 0.5) / width, (rows[:, None] + 0.5) / height, size
+        down, across = _pooling(height, size, step), _pooling(width, size, step)
+        strips = down.reshape(-1, height) @ planes.reshape(height, -1)
+        cells = across.reshape(-1, width) @ strips.reshape(-1, width, ORIENTATIONS)
+        histograms = cells.reshape(len(rows), CELLS, len(columns), -1).swapaxes(1, 2).reshape(*layer.shape[:2], LENGTH)
+        layer[..., :LENGTH] = _rooted(histograms)
+        x, y, scale, contrast, brightness = np.moveaxis(layer[..., LENGTH:], -1, 0)
+        x[:], y[:], scale[:] = (columns + 0.5) / width - 0.5, (rows[:, None] + 0.5) / height - 0.5, np.log(size)
+        contrast[:] = np.log1p(np.einsum("...i->...", histograms))
+        brightness[:] = down.sum(axis=1) @ grey @ across.sum(axis=1).T
     return patches.reshape(-1, patches.shape[-1])
 
 
-def grid(length: int, step: int) -> NDArray[np.int64]:
+def mirror_matrix() -> Singles:
+    """The matrix that turns an image's patches into those of its mirror image."""
+    bins = np.arange(LENGTH).reshape(CELLS, CELLS, ORIENTATIONS)
+    mirrored = bins[:, ::-1, (ORIENTATIONS // 2 - np.arange(ORIENTATIONS)) % ORIENTATIONS]
+    matrix = np.eye(LENGTH + len(CONTEXT), dtype=np.float32)
+    matrix[:LENGTH] = matrix[mirrored.ravel()]
+    matrix[LENGTH + CONTEXT.index("x")] *= -1
+    return matrix
+
+
+def _grid(length: int, step: int) -> NDArray[np.int64]:
     """The patches' centres along one side: evenly spaced around its middle, and at least one."""
     count = max(1, length // step - 1)
     return (length - 1 - (count - 1) * step) // 2 + step * np.arange(count)
 
 
-def _orientation_planes(image: NDArray[np.uint8]) -> Singles:
+def _orientation_planes(image: Singles) -> Singles:
     """Each pixel's gradient, shared between its two nearest orientations; of shape (height, width, orientations)."""
-    smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), _BLUR)
+    smooth = cv2.GaussianBlur(image, (0, 0), _BLUR)
     rightward, upward = np.zeros((2, *image.shape), np.float32)
     rightward[1:-1, 1:-1] = smooth[1:-1, 2:] - smooth[1:-1, :-2]
     upward[1:-1, 1:-1] = smooth[:-2, 1:-1] - smooth[2:, 1:-1]
@@ -91,11 +109,11 @@ def _orientation_planes(image: NDArray[np.uint8]) -> Singles:
 
 @lru_cache(maxsize=32)
 def _pooling(length: int, size: float, step: int) -> Singles:
-    """Along one side, the weight of each pixel in each cell of each patch: a triangle under a Gaussian window."""
-    gaps = (np.arange(length) - grid(length, step)[:, None, None]) / (_CELL_WIDTH * size)
+    """Along one side, weights of shape (patches, cells, pixels): triangles under a Gaussian, one in all per patch."""
+    gaps = (np.arange(length) - _grid(length, step)[:, None, None]) / (_CELL_WIDTH * size)
     centres = np.arange(CELLS)[:, None] - (CELLS - 1) / 2
     weights = np.maximum(1 - np.abs(gaps - centres), 0) * np.exp(-2 * np.square(gaps / CELLS))
-    return weights.reshape(-1, length).astype(np.float32)
+    return (weights / weights.sum(axis=(1, 2), keepdims=True)).astype(np.float32)
 
 
 def _rooted(histograms: Singles) -> Singles:
