@@ -28,7 +28,7 @@ class SinkhornDivergence(Sinkhorn):
     def prepare(self, bags: Bags) -> entropic.Centred:
         prepared = _WithSelfTerms(bags)
         each = np.arange(len(bags))
-        prepared.self_terms = entropic.solve_pairs(prepared, prepared, np.column_stack((each, each)), self._exact())
+        prepared.self_terms = entropic.solve_pairs(prepared, prepared, np.array([each, each]), self._exact())
         return prepared
 
     def _centred_block(self, rows: entropic.Centred, cols: entropic.Centred) -> FloatArray:
@@ -39,7 +39,7 @@ class SinkhornDivergence(Sinkhorn):
         close = values * self.tol < SINGLE_NOISE * bias
         if rows is cols:
             values, close = np.triu(values, 1), np.triu(close, 1)
-        values[close] = entropic.solve_pairs(rows, cols, np.argwhere(close), self._exact()) - bias[close]
+        values[close] = (entropic.solve_block(rows, cols, self._exact(), close) - bias)[close]
         values[values < DOUBLE_NOISE * bias] = 0
         return values
 

@@ -1,15 +1,29 @@
-"""Entropic transport between centred bags, a block of pairs at a time."""
+"""Entropic transport between centred bags, a block of pairs at a time.
+
+A pair tries the float32 routes that suit it, and goes to Newton's method in float64 if they cannot vouch for their
+answer. Its route, and which of its bags gives the rows, depend on its two bags alone.
+"""
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from wdmm_cli.bags import Bags, FloatArray, IntArray
-from wdmm_cli.compiled import REORDER, kernel
-from wdmm_cli.metrics.solvers.entropic_newton import solve
+from wdmm_cli.bags import Bags, BoolArray, FloatArray, IntArray
+from wdmm_cli.metrics.solvers import entropic_newton, entropic_points, entropic_support
+from wdmm_cli.metrics.solvers.entropic_newton import Stack, squared_distances
+from wdmm_cli.metrics.solvers.entropic_support import Support
+
+SINGLE_TOL = 1e-5  # the tightest tolerance that float32 is tried for
+SINGLE_NOISE = 5e-7  # the rounding in a float32 marginal or sum
+SMALL = 64  # points; larger bags fill the lanes by themselves
+MOST_BINS = 3000  # the shared kernel takes 8 bytes for each pair of bins
+
+# From pairs, their allowed errors, reg and `objective` to values over reg and the errors left.
+Route = Callable[[IntArray, FloatArray, float, bool], tuple[FloatArray, FloatArray]]
 
 
 class Settings(NamedTuple):
@@ -18,60 +32,123 @@ class Settings(NamedTuple):
     objective: bool  # whether values include the entropy term
 
 
-class Stack(NamedTuple):
-    points: FloatArray
-    weights: FloatArray
-    offsets: IntArray
-
-
 class Centred:
+    """Bags, with what the routes need of them worked out on first use."""
+
     def __init__(self, bags: Bags) -> None:
         self.bags = bags
+        self.support = None if bags.support is None or len(bags.support) > MOST_BINS else Support.of(bags.support)
+        self.hashes = np.frombuffer(bags.digests.tobytes(), np.int64)[::2]
 
     @cached_property
     def stack(self) -> Stack:
         bags = self.bags.relocated(0)
         return Stack(bags.points, bags.weights, bags.offsets)
 
+    @cached_property
+    def spreads(self) -> FloatArray:
+        """Each bag's variance and its reach, E|x|⁴ / E|x|², which a small far cluster dominates."""
+        bags = self.bags
+        if bags.support is None:
+            squares = np.einsum("ij,ij->i", self.stack.points, self.stack.points)
+        else:
+            squares = squared_distances(bags.means, bags.support)[
+                np.repeat(np.arange(len(bags)), bags.sizes), bags.codes
+            ]
+        shares, starts = bags.weights * squares, bags.offsets[:-1]
+        variances = np.add.reduceat(shares, starts) + np.finfo(float).tiny
+        return np.array([variances, np.add.reduceat(shares / np.repeat(variances, bags.sizes) * squares, starts)])
+
+    @cached_property
+    def even(self) -> BoolArray:
+        """Whether each bag's weights are all equal."""
+        return np.maximum.reduceat(self.bags.weights, self.bags.offsets[:-1]) <= 1 / self.bags.sizes
+
 
 def mean_gaps(rows: Centred, cols: Centred) -> FloatArray:
-    return _costs(rows.bags.means, cols.bags.means)
+    """The squared distances between the means."""
+    return squared_distances(rows.bags.means, cols.bags.means)
 
 
-def solve_block(rows: Centred, cols: Centred, settings: Settings) -> FloatArray:
-    values = np.full((len(rows.bags), len(cols.bags)), np.nan)
-    if rows is cols:
-        values[np.tril_indices(len(values), -1)] = 0
-    left = np.nonzero(np.isnan(values))
-    values[left] = solve_pairs(rows, cols, np.column_stack(left), settings)
+def shares_support(support: FloatArray, sizes: IntArray) -> BoolArray:
+    """Whether histograms of these sizes fill enough of the support for its kernel to beat one of their own."""
+    return sizes * (2 + support.shape[1] / 16) >= len(support)
+
+
+def solve_block(rows: Centred, cols: Centred, settings: Settings, wanted: BoolArray | None = None) -> FloatArray:
+    """The wanted pairs' values, and zero elsewhere. By default all are wanted, but for repeats when `rows is cols`."""
+    shape = len(rows.bags), len(cols.bags)
+    if wanted is None:
+        wanted = ~np.tri(*shape, -1, dtype=bool) if rows is cols else np.ones(shape, bool)
+    taller = rows.bags.sizes[:, None] - cols.bags.sizes
+    leads = (taller > 0) | ((taller == 0) & (rows.hashes[:, None] >= cols.hashes))
+    values = np.zeros(shape)
+    for first, second, chosen, out in (
+        (rows, cols, wanted & leads, values),
+        (cols, rows, (wanted & ~leads).T, values.T),
+    ):
+        # Going by size puts bags that need little padding in neighbouring lanes.
+        by_row, by_col = np.argsort(first.bags.sizes, kind="stable"), np.argsort(second.bags.sizes, kind="stable")
+        i, j = np.nonzero(chosen[by_row][:, by_col])
+        pairs = np.array([by_row[i], by_col[j]])
+        out[pairs[0], pairs[1]] = solve_pairs(first, second, pairs, settings)
     return values
 
 
-def solve_pairs(rows: Centred, cols: Centred, pairs: IntArray, settings: Settings) -> FloatArray:
-    return _solve_pairs(rows.stack, cols.stack, np.ascontiguousarray(pairs), *settings)
-
-
-@kernel(fastmath=REORDER)
-def _costs(x: FloatArray, y: FloatArray) -> FloatArray:
-    cost = np.empty((len(x), len(y)))
-    for i in range(len(x)):
-        for j in range(len(y)):
-            total = 0.0
-            for k in range(x.shape[1]):
-                total += (x[i, k] - y[j, k]) ** 2
-            cost[i, j] = total
-    return cost
-
-
-@kernel()
-def _solve_pairs(rows: Stack, cols: Stack, pairs: IntArray, reg: float, tol: float, objective: bool) -> FloatArray:
-    values = np.empty(len(pairs))
-    for pair in range(len(pairs)):
-        row = slice(rows.offsets[pairs[pair, 0]], rows.offsets[pairs[pair, 0] + 1])
-        col = slice(cols.offsets[pairs[pair, 1]], cols.offsets[pairs[pair, 1] + 1])
-        x, a, y, b = rows.points[row], rows.weights[row], cols.points[col], cols.weights[col]
-        if len(a) < len(b):  # Newton's system is as large as the second bag
-            x, a, y, b = y, b, x, a
-        cost, entropy = solve(_costs(x, y), a, b, reg, tol)
-        values[pair] = cost + reg * entropy if objective else cost
+def solve_pairs(first: Centred, second: Centred, pairs: IntArray, settings: Settings) -> FloatArray:
+    """The values of `pairs`, of shape (2, n_pairs), whose first bags are the larger. NaN marks a failure."""
+    values = np.full(pairs.shape[1], np.nan)
+    if len(values) and settings.tol >= SINGLE_TOL:
+        with np.errstate(all="ignore"):  # what overflows in float32 fails the checks, and goes on to float64
+            values = _solve_singles(first, second, pairs, settings)
+    left = np.flatnonzero(np.isnan(values))
+    if len(left):
+        values[left] = entropic_newton.solve_pairs(first.stack, second.stack, pairs.take(left, axis=1), *settings)
     return values
+
+
+def _solve_singles(first: Centred, second: Centred, pairs: IntArray, settings: Settings) -> FloatArray:
+    """The values that float32 gets within the tolerance, and NaN for the rest."""
+    reg, tol, objective = settings
+    values, sizes = np.full(pairs.shape[1], np.nan), first.bags.sizes[pairs[0]]
+    reach, attainable = _reach(first, second, pairs), SINGLE_NOISE * (1 + np.sqrt(sizes) / 5)
+    # The marginal's error times the reach must be small beside the value, for which reg is the first guess.
+    guess = np.maximum(np.minimum(0.3, 1.5 * reg / reach) * (tol / 8 if objective else tol), attainable)
+
+    def attempt(route: Route, chosen: IntArray, gaps: FloatArray) -> None:
+        allowed = guess[chosen]
+        for _ in range(2):
+            if not len(chosen):
+                return
+            found, errors = route(pairs.take(chosen, axis=1), allowed, reg, objective)
+            found, converged = reg * found - gaps, errors <= allowed
+            bearable = (2 * tol * found - SINGLE_NOISE * gaps - 1e-25 * reg) / reach[chosen]
+            good = converged & (np.maximum(errors, SINGLE_NOISE) < bearable)
+            values[chosen] = np.where(good, found, np.nan)
+            again = np.flatnonzero(converged & ~good & (bearable > attainable[chosen]))
+            chosen, gaps, allowed = chosen[again], gaps[again], bearable[again]
+            allowed = np.maximum(allowed / 4, attainable[chosen])
+
+    if first.support is not None and first.support == second.support:
+        chosen = np.flatnonzero(shares_support(first.support.points, second.bags.sizes)[pairs[1]])
+        shared = partial(entropic_support.solve_pairs, first.support, first.bags, second.bags)
+        attempt(shared, chosen, mean_gaps(first, second)[pairs[0, chosen], pairs[1, chosen]])
+    left, large = np.isnan(values), sizes > SMALL
+    for pooled in (False, True):
+        if len(chosen := np.flatnonzero(left & (large == pooled))):
+            own = partial(entropic_points.solve_pairs, first.stack, second.stack, pooled)
+            attempt(own, chosen, np.zeros(len(chosen)))
+    return values
+
+
+def _reach(first: Centred, second: Centred, pairs: IntArray) -> FloatArray:
+    """The cost, per unit of mass, that an error in each pair's marginal could hide.
+
+    Two clusters whose masses nearly match look converged until the difference has crossed to another cluster. Between
+    evenly weighted bags such a difference is none, or else too large to overlook.
+    """
+    (variances, reaches), (other_variances, other_reaches) = first.spreads, second.spreads
+    i, j = pairs
+    n, m = first.bags.sizes[i], second.bags.sizes[j]
+    plain = first.even[i] & second.even[j] & ((n == m) | (n * m < 30_000))
+    return np.where(plain, variances[i] + other_variances[j], reaches[i] + other_reaches[j])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wdmm_cli.bags import FloatArray
+from wdmm_cli.bags import FloatArray, IntArray
 from wdmm_cli.compiled import REORDER, kernel
 from wdmm_cli.metrics.solvers.exponential import exp64
 
@@ -21,6 +21,12 @@ NEGLIGIBLE = -230.0  # log of a share that counts as none; products of two stay 
 ELIMINATE_BELOW = 48  # columns; above this, conjugate gradients are tried first
 
 
+class Stack(NamedTuple):
+    points: FloatArray
+    weights: FloatArray
+    offsets: IntArray
+
+
 class Problem(NamedTuple):
     cost: FloatArray
     a: FloatArray
@@ -29,6 +35,18 @@ class Problem(NamedTuple):
     shares: FloatArray  # the plan with each row scaled to sum to one
     logsums: FloatArray  # the log of each row's sum before that scaling
     residual: FloatArray  # b minus the plan's column sums
+
+
+@kernel(fastmath=REORDER)
+def squared_distances(x: FloatArray, y: FloatArray) -> FloatArray:
+    cost = np.empty((len(x), len(y)))
+    for i in range(len(x)):
+        for j in range(len(y)):
+            total = 0.0
+            for k in range(x.shape[1]):
+                total += (x[i, k] - y[j, k]) ** 2
+            cost[i, j] = total
+    return cost
 
 
 @kernel(fastmath=REORDER)
@@ -219,3 +237,16 @@ def solve(cost: FloatArray, a: FloatArray, b: FloatArray, reg: float, tol: float
         for j in range(cols):
             entropy -= a[i] * problem.shares[i, j] * problem.reduced[i, j] / epsilon
     return value, entropy
+
+
+@kernel()
+def solve_pairs(first: Stack, second: Stack, pairs: IntArray, reg: float, tol: float, objective: bool) -> FloatArray:
+    """Each pair's transport cost, or its whole objective. Newton's system is as large as the second bag."""
+    values = np.empty(pairs.shape[1])
+    for pair in range(len(values)):
+        row = slice(first.offsets[pairs[0, pair]], first.offsets[pairs[0, pair] + 1])
+        col = slice(second.offsets[pairs[1, pair]], second.offsets[pairs[1, pair] + 1])
+        costs = squared_distances(first.points[row], second.points[col])
+        cost, entropy = solve(costs, first.weights[row], second.weights[col], reg, tol)
+        values[pair] = cost + reg * entropy if objective else cost
+    return values
