@@ -1,0 +1,102 @@
+"""One look for every figure: sizes, colours that colour-blind readers can tell apart, and repeatable files."""
+
+from __future__ import annotations
+
+import warnings
+import zlib
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodFormatter
+from numpy.typing import NDArray
+
+from wdmm_cli.storage import atomic_file
+
+# Okabe & Ito's palette, then Paul Tol's muted one.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+BLACK, GREY = "#000000", "#888888"
+_MUTED = ("#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#DDCC77")
+_CLASS_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, VERMILION, SKY, *_MUTED)
+
+_METHODS = {
+    "wdmm-linear": ("WDMM + linear SVM", BLUE),
+    "wdmm-gaussian": ("WDMM + Gaussian SVM", SKY),
+    "smm": ("SMM", VERMILION),
+    "sw-krr": ("SW-KRR", GREEN),
+    "wdmm-kl": ("WDMM on KL", PURPLE),
+    "mean-baseline": ("Mean baseline", GREY),
+    "auto": ("auto (ours)", BLACK),
+}
+
+_STYLE: dict[str, Any] = {
+    "text.parse_math": False,  # names come from users, and a $ in one is no formula; write symbols in Unicode
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "grid.color": "#EBEBEB",
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+    "savefig.dpi": 200,
+}
+_NO_STAMPS = {"png": {"Software": None}, "pdf": {"Creator": None, "Producer": None, "CreationDate": None}}
+
+
+def new_figure(rows: int = 1, cols: int = 1, size: tuple[float, float] | None = None) -> tuple[Figure, NDArray[Any]]:
+    """A figure `size` inches wide and high in all, and its axes as a 2-D array.
+
+    Matplotlib reads its settings as each artist is made, so this switches the whole process to our style.
+    """
+    matplotlib.style.use(["default", _STYLE])
+    figure = Figure(figsize=size or (3.4 * cols, 2.8 * rows), layout="constrained")
+    return figure, figure.subplots(rows, cols, squeeze=False)
+
+
+def save_figure(figure: Figure, stem_path: Path) -> list[Path]:
+    """Write `stem_path`.png and .pdf, the same bytes each time, and return their paths."""
+    _plain_log_ticks(figure)
+    paths = [stem_path.with_name(f"{stem_path.name}.{kind}") for kind in _NO_STAMPS]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the figure itself shows a box there
+        for path, (kind, metadata) in zip(paths, _NO_STAMPS.items(), strict=True):
+            with atomic_file(path) as file:
+                figure.savefig(file, format=kind, metadata=metadata)
+    return paths
+
+
+def method_colour(name: str) -> str:
+    """A method's colour, which depends on its name alone and so is the same in every figure."""
+    return _METHODS[name][1] if name in _METHODS else _MUTED[zlib.crc32(name.encode()) % len(_MUTED)]
+
+
+def method_label(name: str) -> str:
+    return _METHODS[name][0] if name in _METHODS else name
+
+
+def class_colour(index: int) -> str:
+    return _CLASS_COLOURS[index % len(_CLASS_COLOURS)]
+
+
+def _plain_log_ticks(figure: Figure) -> None:
+    """A logarithmic axis writes its ticks as formulas by default, which our style would show raw."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+            axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
+            axis.set_minor_formatter(_MinorTicks())
+
+
+class _MinorTicks(LogFormatter):
+    """Labels the minor ticks that Matplotlib would, in the major ticks' notation."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and f"{x:g}"
