@@ -1,0 +1,39 @@
+"""Bags in the two forms that array code wants: one flat stack, or dense batches of equal size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wdmm_cli.bags import Bags, FloatArray, IntArray
+from wdmm_cli.metrics.solvers.panels import Stack
+
+
+class Batch(NamedTuple):
+    indices: IntArray  # (n_bags,), in the whole collection
+    points: FloatArray  # (n_bags, n_points, n_features)
+    weights: FloatArray  # (n_bags, n_points)
+
+
+def stacked(bags: Bags) -> Stack:
+    return Stack(bags.points, bags.weights, bags.offsets)
+
+
+def batches(bags: Bags, n_points: int) -> Iterator[Batch]:
+    """Bags of equal size, about `n_points` points at a time or else one bag. The arrays are fresh copies."""
+    order = np.argsort(bags.sizes, kind="stable")
+    for alike in np.split(order, 1 + np.flatnonzero(np.diff(bags.sizes[order]))):
+        size = int(bags.sizes[alike[0]])
+        count = max(1, n_points // size)
+        for start in range(0, len(alike), count):
+            indices = alike[start : start + count]
+            rows = bags.offsets[indices, None] + np.arange(size)
+            table, codes = bags.to_arrays()["table"], rows if bags.codes is None else bags.codes[rows]
+            yield Batch(indices, table.take(codes, axis=0), bags.weights.take(rows))
+
+
+def same_support(rows: Bags, cols: Bags) -> bool:
+    """Whether both are histograms over the same bins."""
+    return rows.support is not None and cols.support is not None and np.array_equal(rows.support, cols.support)

@@ -1,0 +1,114 @@
+"""Metrics on histograms, which reach bags of points through a codebook fitted on training bags."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from wdmm_cli.bags import Bags, FloatArray, IntArray
+from wdmm_cli.errors import InputError
+from wdmm_cli.metrics.base import Metric, check_number
+from wdmm_cli.metrics.embedding import euclidean
+from wdmm_cli.metrics.repeats import point_hashes
+
+_SAMPLE_PER_CODEWORD = 100
+_LLOYD_STEPS = 10
+_BATCH_DISTANCES = 2**16
+_TIE = 1 + 1e-9  # codewords this near to the nearest count as equally near, so that rounding cannot choose
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnCodebook(Metric):
+    """A metric between the shares of each bag's mass that lie nearest to each row of `codebook`.
+
+    The codebook defaults to the support of histograms. For other bags it is `n_codewords` k-means centres of the
+    training points, or those points themselves if there are no more.
+    """
+
+    codebook: FloatArray | None = None
+    n_codewords: int = 100
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("n_codewords", self.n_codewords, whole=True)
+        if self.codebook is not None:
+            try:
+                object.__setattr__(self, "codebook", Bags([self.codebook]).points)
+            except InputError as error:
+                raise InputError("codebook must be a (codewords, features) array of finite numbers.") from error
+
+    def fit(self, bags: Bags) -> Self:
+        if self.codebook is not None:
+            return self
+        return replace(self, codebook=fit_codebook(bags, self.n_codewords) if bags.support is None else bags.support)
+
+    def histograms(self, bags: Bags) -> FloatArray:
+        """Of shape (n_bags, n_codewords)."""
+        codebook, support = self.codebook, bags.support
+        if codebook is None:
+            raise InputError("The codebook is not set. Give one, or call fit on training bags first.")
+        if codebook.shape[1] != bags.n_features:
+            raise InputError(f"The codebook has {codebook.shape[1]} features, but the bags have {bags.n_features}.")
+        if support is not None and np.array_equal(support, codebook):
+            return bags.histograms()
+        codes = nearest(bags.points, codebook) if support is None else nearest(support, codebook)[bags.codes]
+        cells = np.repeat(np.arange(len(bags)) * len(codebook), bags.sizes) + codes
+        return np.bincount(cells, bags.weights, len(bags) * len(codebook)).reshape(len(bags), -1)
+
+    def n_bins(self, bags: Bags) -> int:
+        """The codebook's size, or what it will be."""
+        known = bags.support if self.codebook is None else self.codebook
+        return self.n_codewords if known is None else len(known)
+
+
+def nearest(points: FloatArray, codebook: FloatArray) -> IntArray:
+    """The index of each point's nearest codeword; the first, in a tie."""
+    codes, codebook = np.empty(len(points), np.int64), codebook.copy()
+    count = max(64, _BATCH_DISTANCES // len(codebook))
+    for start in range(0, len(points), count):
+        distances = euclidean(points[start : start + count].copy(), codebook)
+        least = np.take_along_axis(distances, distances.argmin(axis=1)[:, None], axis=1)
+        codes[start : start + count] = (distances <= _TIE * least).argmax(axis=1)
+    return codes
+
+
+def fit_codebook(bags: Bags, size: int) -> FloatArray:
+    """Weighted k-means on a sample of the points. Neither the order of the bags nor of their points matters."""
+    points, weights = _sample(bags, _SAMPLE_PER_CODEWORD * size)
+    if len(points) <= size:
+        return points
+    centres = _spread_out(points, weights, size)
+    for _ in range(_LLOYD_STEPS):
+        codes, sums = nearest(points, centres), np.zeros(centres.shape)
+        np.add.at(sums, codes, weights[:, None] * (points - centres[codes]))
+        masses = np.bincount(codes, weights, size)
+        centres += sums / np.where(masses > 0, masses, 1)[:, None]
+    return centres
+
+
+def _sample(bags: Bags, size: int) -> tuple[FloatArray, FloatArray]:
+    """Distinct points by priority sampling (Duffield, Lund & Thorup, 2007), with their hashes as the random numbers."""
+    hashes, firsts, groups = np.unique(point_hashes(bags.points), return_index=True, return_inverse=True)
+    # Single precision hides the order in which the weights were added.
+    weights = np.maximum(np.bincount(groups, bags.weights).astype(np.float32).astype(np.float64), 1e-30)
+    if len(hashes) > size:
+        priorities = weights / ((hashes + 1.0) / 2.0**64)
+        threshold = np.partition(priorities, -size - 1)[-size - 1]
+        chosen = priorities > threshold
+        firsts, weights = firsts[chosen], np.maximum(weights[chosen], threshold)
+    order = np.lexsort(bags.points[firsts].T)  # unlike the hashes, this order survives a change of units
+    return bags.points[firsts[order]], weights[order]
+
+
+def _spread_out(points: FloatArray, weights: FloatArray, size: int) -> FloatArray:
+    """The k-means++ start (Arthur & Vassilvitskii, 2007)."""
+    squares, odds, chosen = np.full(len(points), np.inf), weights, []
+    for draw in np.random.default_rng(0).random(size):
+        cumulative = np.cumsum(odds)
+        chosen.append(cumulative.searchsorted(draw * cumulative[-1]))
+        gaps = points - points[chosen[-1]]
+        squares = np.minimum(squares, np.einsum("ik,ik->i", gaps, gaps))
+        odds = weights * squares
+    return points[chosen]

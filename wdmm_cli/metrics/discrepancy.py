@@ -1,0 +1,108 @@
+"""What the MMD and the energy distance share: D² = 2 E c(x, y) - E c(x, x') - E c(y, y') for a cost c."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from wdmm_cli.bags import Bags, FloatArray, IntArray
+from wdmm_cli.metrics.base import Metric
+from wdmm_cli.metrics.batches import same_support, stacked
+from wdmm_cli.metrics.embedding import euclidean_seconds
+from wdmm_cli.metrics.repeats import merged
+from wdmm_cli.metrics.solvers.mean_costs import cost_matrix, cost_seconds, mean_costs, own_costs
+from wdmm_cli.metrics.solvers.panels import Stack
+
+_CANCELLED = 1e-7  # a D² under this share of its terms has fewer than nine good digits
+_BATCH_NUMBERS = 2**21
+
+
+@dataclass
+class Prepared:
+    """Bags, and the terms that are each bag's own. These wait until they are wanted, as some routes need none."""
+
+    bags: Bags
+    own_costs: FloatArray | None = None
+    potentials: FloatArray | None = None  # for histograms: each bag's mean cost to each bin
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discrepancy(Metric):
+    """The distance between two bags' mean embeddings, for a cost of negative type (Sejdinovic et al., 2013)."""
+
+    @abstractmethod
+    def _bandwidth(self) -> float | None:
+        """Which cost: see `solvers.mean_costs`."""
+
+    @property
+    def kernel_power(self) -> float | None:
+        return 2
+
+    def prepare(self, bags: Bags) -> Prepared:
+        if bags.support is None or not use_support(bags):
+            return Prepared(bags)
+        histograms = bags.histograms()
+        potentials = histogram_potentials(histograms, bags.support, bags.support, self._bandwidth())
+        return Prepared(bags, np.einsum("ik,ik->i", histograms, potentials), potentials)
+
+    def block(self, rows: Prepared, cols: Prepared) -> FloatArray:
+        if rows.potentials is not None and same_support(rows.bags, cols.bags):
+            squares = rows.potentials @ cols.bags.histograms().T
+        else:
+            right = stacked(cols.bags)
+            left = right if rows is cols else stacked(rows.bags)
+            squares = mean_costs(left, right, self._bandwidth(), upper=rows is cols)
+        own = self._own_costs(rows)[:, None] + self._own_costs(cols)
+        squares *= 2
+        squares -= own
+        cancelled = squares < _CANCELLED * own
+        if rows is cols:
+            squares, cancelled = np.triu(squares, 1), np.triu(cancelled, 1)
+        if cancelled.any():
+            i, j = np.nonzero(cancelled)
+            squares[i, j] = self._near_squares(rows.bags, cols.bags, i, j)
+        return np.sqrt(squares, out=squares)
+
+    def pair_seconds(self, rows: Bags, cols: Bags) -> float:
+        if cols.support is not None and same_support(rows, cols) and use_support(cols):
+            return 1e-8 + 2 * euclidean_seconds(len(cols.support))
+        return 2e-8 + rows.sizes.mean() * cols.sizes.mean() * cost_seconds(rows.n_features)
+
+    def _own_costs(self, prepared: Prepared) -> FloatArray:
+        if prepared.own_costs is None:
+            prepared.own_costs = own_costs(stacked(prepared.bags), self._bandwidth())
+        return prepared.own_costs
+
+    def _near_squares(self, rows: Bags, cols: Bags, i: IntArray, j: IntArray) -> FloatArray:
+        """D² as -∬ c d(P - Q) d(P - Q), in which shared points, such as a far outlier, cancel before any rounding."""
+        squares = np.zeros(len(i))
+        unequal = np.flatnonzero(rows.digests[i] != cols.digests[j])
+        count = max(1, _BATCH_NUMBERS // int((rows.sizes.max() + cols.sizes.max()) * rows.n_features))
+        for start in range(0, len(unequal), count):
+            pairs = unequal[start : start + count]
+            squares[pairs] = -own_costs(_differences(rows[i[pairs]], cols[j[pairs]]), self._bandwidth())
+        return np.maximum(squares, 0)
+
+
+def use_support(bags: Bags) -> bool:
+    """Whether these are histograms full enough for products over all bins to beat sums over their own points."""
+    return bags.support is not None and len(bags.support) <= 30 * bags.sizes.mean()
+
+
+def histogram_potentials(
+    histograms: FloatArray, support: FloatArray, points: FloatArray, bandwidth: float | None
+) -> FloatArray:
+    """Each histogram's mean cost to each point, of shape (n_bags, n_points)."""
+    count = max(1, _BATCH_NUMBERS // len(support))
+    pieces = (cost_matrix(support, points[start : start + count], bandwidth) for start in range(0, len(points), count))
+    return np.hstack([histograms @ costs for costs in pieces])
+
+
+def _differences(plus: Bags, minus: Bags) -> Stack:
+    """Each bag of `plus` less its counterpart in `minus`, as one bag with signed weights."""
+    owners = np.repeat(np.tile(np.arange(len(plus)), 2), np.concatenate((plus.sizes, minus.sizes)))
+    order = np.argsort(owners, kind="stable")
+    points, weights = np.concatenate((plus.points, minus.points)), np.concatenate((plus.weights, -minus.weights))
+    return merged(Stack(points[order], weights[order], plus.offsets + minus.offsets))

@@ -1,0 +1,42 @@
+"""Finding the points that repeat."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wdmm_cli.bags import FloatArray
+from wdmm_cli.compiled import kernel
+from wdmm_cli.metrics.solvers.panels import Stack
+
+
+def point_hashes(points: FloatArray) -> NDArray[np.uint64]:
+    """A uniform 64-bit number per point. Equal points share it, and others do so with chance 2⁻⁶⁴."""
+    bits, hashes = points.view(np.uint64), np.zeros(len(points), np.uint64)
+    bits.flags.writeable = False
+    _hash_rows(bits, hashes)
+    return hashes
+
+
+def merged(bags: Stack) -> Stack:
+    """The bags with each distinct point once, holding its total weight, in an order that ignores the given one."""
+    hashes, owners = point_hashes(bags.points), np.repeat(np.arange(bags.n_bags), np.diff(bags.offsets))
+    order = np.lexsort((hashes, owners))
+    first = np.concatenate(([True], np.diff(hashes[order]) != 0))
+    first[bags.offsets[:-1]] = True
+    starts = np.flatnonzero(first)
+    weights = np.add.reduceat(bags.weights[order], starts)
+    return Stack(bags.points[order[starts]], weights, starts.searchsorted(bags.offsets))
+
+
+@kernel()
+def _hash_rows(bits: NDArray[np.uint64], hashes: NDArray[np.uint64]) -> None:
+    for i in range(len(bits)):
+        state = np.uint64(0x9E3779B97F4A7C15)
+        for k in range(bits.shape[1]):
+            state ^= bits[i, k] if bits[i, k] << np.uint64(1) else np.uint64(0)  # -0.0 is 0.0
+            # The mixing step of SplitMix64 (Steele, Lea & Flood, 2014).
+            state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            state ^= state >> np.uint64(31)
+        hashes[i] = state

@@ -1,0 +1,27 @@
+"""The total variation distance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from wdmm_cli.bags import Bags, FloatArray
+from wdmm_cli.metrics.codebook import OnCodebook
+from wdmm_cli.metrics.solvers.manhattan import manhattan, manhattan_seconds
+
+
+@dataclass(frozen=True, kw_only=True)
+class TotalVariation(OnCodebook):
+    """½ Σ |p - q| over the codebook's bins: the share of the mass that has to change bins, from 0 to 1."""
+
+    @property
+    def kernel_power(self) -> float | None:
+        return 1
+
+    def prepare(self, bags: Bags) -> FloatArray:
+        return self.histograms(bags) / 2
+
+    def block(self, rows: FloatArray, cols: FloatArray) -> FloatArray:
+        return manhattan(rows, cols)
+
+    def pair_seconds(self, rows: Bags, cols: Bags) -> float:
+        return manhattan_seconds(self.n_bins(cols))
