@@ -41,3 +41,23 @@ def task(description: str, total: float) -> AbstractContextManager[Advance]:
 def note(message: str) -> None:
     """Something that the user should know, such as an estimate of time."""
     _listener.get().note(message)
+
+
+def time_text(seconds: float) -> str:
+    """A duration as people say it: `40 s`, `3 min`, `2.5 h`."""
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 1.5 * length:
+            return f"{_rough(seconds / length)} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def size_text(size: float) -> str:
+    """A number of bytes as people say it: `12 kB`, `1.5 GB`."""
+    for unit, length in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= length:
+            return f"{_rough(size / length)} {unit}"
+    return f"{size:.0f} B"
+
+
+def _rough(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"

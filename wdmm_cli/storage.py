@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -24,23 +23,44 @@ if TYPE_CHECKING:
 Arrays = dict[str, NDArray[Any]]
 
 _FORMULA = re.compile(r"(?![+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$)(?![+-]+$)[=+\-@\t\r]")
+_unfinished: set[Path] = set()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a refusal of the disk into a message that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot write it ({error.strerror or error}). Free some space, or choose a writable place."
+        ) from error
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A scratch path that replaces `path` once the block succeeds; otherwise `path` is untouched."""
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    scratch = path.parent / f".{uuid.uuid4().hex}.part"
+    _unfinished.add(scratch)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        scratch.replace(path)
-    except OSError as error:
-        raise InputError(
-            f"{path}: cannot write it ({error.strerror or error}). Free some space, or choose a writable place."
-        ) from error
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            scratch.replace(path)
     finally:
-        if os.path.lexists(scratch):
-            scratch.unlink()
+        _discard(scratch)
+
+
+def discard_unfinished() -> None:
+    """Remove the files that are still being written, for a program that must exit without unwinding."""
+    for scratch in list(_unfinished):
+        _discard(scratch)
+
+
+def _discard(scratch: Path) -> None:
+    _unfinished.discard(scratch)
+    with suppress(OSError):
+        scratch.unlink()
 
 
 @contextmanager

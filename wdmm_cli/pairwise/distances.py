@@ -10,6 +10,8 @@ import numpy as np
 from wdmm_cli.bags import Bags, FloatArray, as_bags
 from wdmm_cli.metrics.base import Metric, arranged
 from wdmm_cli.metrics.registry import make_metric
+from wdmm_cli.pairwise.job import Job
+from wdmm_cli.pairwise.limits import check_matrix
 
 
 def pairwise_distances(
@@ -20,14 +22,35 @@ def pairwise_distances(
     cache: str | Path | None = None,
     **metric_params: Any,
 ) -> FloatArray:
-    """Distances from each bag of X to each bag of Y, or of X. What is left to the data is fitted on Y if given."""
-    chosen = make_metric(metric, **metric_params)
-    rows = arranged(chosen, as_bags(X))
-    cols = rows if Y is None else arranged(chosen, as_bags(Y))
-    chosen = chosen.fit(cols)
-    prepared = chosen.prepare(rows)
-    values = chosen.block(prepared, prepared if Y is None else chosen.prepare(cols))
-    return np.triu(values) + np.triu(values, 1).T if Y is None and chosen.symmetric else values
+    """Distances from each bag of X to each bag of Y, or of X.
+
+    Parameters
+    ----------
+    X, Y : Bags, a list of (n_points, n_features) arrays, or one 3-D array
+    metric : str or Metric
+        A name, `module.Class` or an instance. What it leaves to the data is fitted on Y if given, else on X.
+    n_jobs : int
+        Threads to use; -1 is all cores. The result does not depend on it.
+    cache : path, optional
+        A folder that keeps each pair by its bags' content, so that later calls solve only what is missing.
+    **metric_params
+        The metric's parameters, such as `p`, `reg` or `location`.
+
+    Returns
+    -------
+    array of shape (len(X), len(Y))
+        Finite and non-negative. Bad input, or a pair that does not converge, raises a subclass of ValueError.
+    """
+    chosen, rows = make_metric(metric, **metric_params), as_bags(X)
+    cols = rows if Y is None or Y is X else as_bags(Y)
+    check_matrix(len(rows), len(cols))
+    matrix = np.empty((len(rows), len(cols)))
+    if matrix.size:
+        job = Job(chosen, rows, cols, n_jobs, None if cache is None else Path(cache).expanduser())
+        for panel, values in job.panels(matrix):
+            if job.symmetric and not panel.mirrored:
+                matrix[panel.cols, panel.rows] = values.T
+    return matrix
 
 
 def fitted(metric: Metric, bags: Bags) -> Metric:

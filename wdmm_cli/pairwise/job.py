@@ -1,0 +1,139 @@
+"""One matrix of distances, a panel at a time: read what is cached, solve the rest, and store it as it comes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wdmm_cli import progress
+from wdmm_cli.bags import Bags, FloatArray, Names
+from wdmm_cli.errors import InputError
+from wdmm_cli.metrics.base import Metric, arranged
+from wdmm_cli.metrics.registry import metric_name
+from wdmm_cli.pairwise.cache import Cache, Digests
+from wdmm_cli.pairwise.limits import pairs_at_once
+from wdmm_cli.pairwise.solver import Solver
+from wdmm_cli.pairwise.tiles import CHEAP_SECONDS, Panel, Tile, cut
+from wdmm_cli.parallel import on_cluster, remote_worker_count, unordered_map, worker_count
+
+STORE_SECONDS = 1e-7  # a pair that is quicker than this is not worth writing and reading back
+LONG_SECONDS = 10  # work that lasts longer is announced
+
+
+@dataclass
+class _Work:
+    """A panel, what is known of its values, the tiles still to solve, and the cache files that lie inside it."""
+
+    panel: Panel
+    values: FloatArray
+    tiles: list[Tile]
+    files: list[Path]
+
+
+class Job:
+    """The distances from `rows` to `cols`, under `metric` as fitted on `cols`. Errors use `names` for the bags."""
+
+    def __init__(
+        self, metric: Metric, rows: Bags, cols: Bags, n_jobs: int | None, cache: Path | None, names: Names = None
+    ) -> None:
+        if rows.n_features != cols.n_features:
+            raise InputError(f"X has {rows.n_features} features, but Y has {cols.n_features}. Give both the same ones.")
+        self.rows, self.cols, self.n_jobs = rows, cols, worker_count(n_jobs)
+        left = arranged(metric, rows)
+        right = left if rows is cols else arranged(metric, cols)
+        self.metric = metric.fit(right)
+        self.symmetric = rows is cols and self.metric.symmetric
+        self.pairs = len(rows) * (len(rows) + 1) // 2 if self.symmetric else len(rows) * len(cols)
+        self.cache = None if cache is None else Cache(cache, self.metric)
+        self.solver = Solver(self.metric, left, right, float(self.metric.pair_seconds(left, right)), names)
+        self.solved = 0  # pairs that were not in the cache
+        # Sending a cheap tile's values back would take longer than computing them here.
+        self.remote = on_cluster() and self.solver.pair_seconds >= CHEAP_SECONDS
+
+    def panels(self, matrix: FloatArray | None = None) -> Iterator[tuple[Panel, FloatArray]]:
+        """Yield each panel with its values, which are a view of `matrix` if that is given.
+
+        A symmetric job has no panels below the diagonal.
+        """
+        panels = cut(*self.solver.sides, self.symmetric, self.solver.pair_seconds)
+        held = (
+            8 * max(rows * cols for rows, cols in (panel.shape for panel in panels))
+            if matrix is None
+            else matrix.nbytes
+        )
+        self.n_jobs = int(min(self.n_jobs, pairs_at_once(self.metric, *self.solver.sides, held)))
+        unfinished, load = [], 0.0
+        for panel in panels:
+            work = self._begin(panel, matrix)
+            if work.tiles:
+                unfinished.append(panel)
+                load += sum(tile.load for tile in work.tiles)
+            else:
+                yield self._finish(work)
+        self._announce(load, held)
+        with progress.task(f"Distances ({metric_name(self.metric)})", load) as advance:
+            for panel in unfinished:
+                work = work if work.panel is panel else self._begin(panel, matrix)
+                self._prepare(work.tiles)
+                for tile, values in unordered_map(self.solver.solve, work.tiles, self.n_jobs, remote=self.remote):
+                    self._keep(work, tile, values)
+                    advance(tile.load)
+                yield self._finish(work)
+
+    def _digests(self, panel: Panel) -> tuple[Digests, Digests]:
+        return self.rows.digests[panel.rows], self.cols.digests[panel.cols]
+
+    def _begin(self, panel: Panel, matrix: FloatArray | None) -> _Work:
+        values = np.empty(panel.shape) if matrix is None else matrix[panel.rows, panel.cols]
+        if self.cache is None or not self.cache.files():
+            return _Work(panel, values, list(panel.tiles()), [])
+        files = self.cache.read(*self._digests(panel), values, panel.mirrored)
+        gaps = ((tile, np.isnan(values[panel.span(tile)])) for tile in panel.tiles())
+        tiles = [tile if missing.all() else tile._replace(missing=missing) for tile, missing in gaps if missing.any()]
+        return _Work(panel, values, tiles, files)
+
+    def _announce(self, load: float, held: float) -> None:
+        workers = remote_worker_count(self.n_jobs) if self.remote else self.n_jobs
+        seconds = load * self.solver.pair_seconds / workers
+        if seconds > LONG_SECONDS:
+            bags = sum(array.nbytes for side in set(self.solver.sides) for array in side.to_arrays().values())
+            memory = held + 2 * bags + self.n_jobs * self.metric.pair_bytes(*self.solver.sides)
+            progress.note(
+                f"Estimate for {metric_name(self.metric)} on {len(self.rows):,} by {len(self.cols):,} bags: "
+                f"{progress.time_text(seconds)} on {workers} core{'s' * (workers > 1)}, and "
+                f"{progress.size_text(memory)} of memory."
+            )
+
+    def _prepare(self, tiles: list[Tile]) -> None:
+        """Do the per-bag work as a step of its own, since for an embedding it is nearly all the work."""
+        chunks = self.solver.chunks(tile for tile in tiles if tile.missing is None)
+        if len(chunks) > 1 and not self.remote:
+            with progress.task("Preparing bags", sum(chunk.size for _, chunk in chunks)) as advance:
+                for (_, chunk), _ in unordered_map(self.solver.prepare_ahead, chunks, self.n_jobs):
+                    advance(chunk.size)
+
+    def _keep(self, work: _Work, tile: Tile, values: FloatArray) -> None:
+        down, across = work.panel.span(tile)
+        known = work.values[down, across]
+        np.copyto(known, values, where=True if tile.missing is None else tile.missing)
+        if work.panel.mirrored and not tile.mirrored:
+            work.values[across, down] = known.T
+        self.solved += tile.pairs
+        if (
+            self.cache is not None
+            and self.solver.pair_seconds + self.solver.prepare_seconds / self.pairs > STORE_SECONDS
+        ):
+            rows, cols = self._digests(work.panel)
+            rows, cols = rows[down], cols[across]
+            if tile.missing is not None:
+                new_rows, new_cols = tile.missing.any(axis=1), tile.missing.any(axis=0)
+                rows, cols, known = rows[new_rows], cols[new_cols], known[np.ix_(new_rows, new_cols)]
+            work.files += self.cache.write(rows, cols, known)
+
+    def _finish(self, work: _Work) -> tuple[Panel, FloatArray]:
+        if self.cache is not None and work.files:
+            self.cache.merge(work.files, *self._digests(work.panel), work.values)
+        return work.panel, work.values

@@ -1,0 +1,149 @@
+"""Large bags as a few weighted centres, with a bound on what that changes."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from wdmm_cli import progress
+from wdmm_cli.bags import Bags, FloatArray, IntArray, as_bags
+from wdmm_cli.compiled import REORDER, kernel
+from wdmm_cli.metrics.base import check_number
+from wdmm_cli.parallel import unordered_map
+
+MAX_PASSES = 10  # of Lloyd's k-means over a bag; the first few gain nearly everything
+PASS_BUDGET = 2e8  # point-to-centre distances per bag, beyond its first pass
+SCORES_AT_ONCE = 2**17  # they stay in the processor's cache
+
+
+def quantise(bags: Bags, max_points: int, n_jobs: int | None = 1) -> tuple[Bags, FloatArray]:
+    """Replace each bag of more than `max_points` points by at most that many weighted centres.
+
+    Each bag is treated alone and without randomness, so nothing passes between training and test bags. Means are kept.
+
+    Returns
+    -------
+    bags : Bags
+    errors : array of shape (n_bags,)
+        Upper bounds on the W2 distance from each bag to its centres. By the triangle inequality, W1 and W2 between
+        bags i and j change by at most ``errors[i] + errors[j]``.
+    """
+    check_number("max_points", max_points, whole=True)
+    bags = as_bags(bags).positive()
+    errors, large = np.zeros(len(bags)), np.flatnonzero(bags.sizes > max_points).tolist()
+    if not large:
+        return bags, errors
+    weights, centres = bags.split(bags.weights), {}
+    with progress.task("Quantising bags", float(bags.sizes[large].sum())) as advance:
+        for index, result in unordered_map(partial(_quantise_one, bags, int(max_points)), large, n_jobs):
+            centres[index], weights[index], errors[index] = result
+            advance(float(bags.sizes[index]))
+    return Bags([centres[index] if index in centres else bags[index] for index in range(len(bags))], weights), errors
+
+
+def _quantise_one(bags: Bags, count: int, index: int) -> tuple[FloatArray, FloatArray, float]:
+    points, weights = bags[index].copy(), bags.weights[bags.offsets[index] : bags.offsets[index + 1]].copy()
+    centres, masses, cost = _centroids(points, weights, _split(points, weights, count), count)
+    for _ in range(min(MAX_PASSES, 1 + int(PASS_BUDGET / (len(points) * count))) if cost else 0):
+        better = _centroids(points, weights, _nearest(points, centres[masses > 0]), count)
+        if not better[2] < cost:  # converged, or an outlier has left single precision too coarse
+            break
+        centres, masses, cost = better
+    return centres[masses > 0], masses[masses > 0], float(np.sqrt(cost))
+
+
+def _nearest(points: FloatArray, centres: FloatArray) -> IntArray:
+    """Each point's nearest centre, in single precision: the error bound holds for any assignment."""
+    origin = np.median(centres, axis=0)
+    scale = np.abs(centres - origin).max() or 1.0
+    shifted = (centres - origin) / scale
+    right = np.vstack([-2 * shifted.T, np.square(shifted).sum(axis=1)]).astype(np.float32)
+    left = np.ones((len(points), len(right)), np.float32)
+    left[:, :-1] = (points - origin) / scale
+    step = max(64, SCORES_AT_ONCE // len(centres))
+    return np.concatenate([(left[start : start + step] @ right).argmin(axis=1) for start in range(0, len(left), step)])
+
+
+@kernel(fastmath=REORDER)
+def _centroids(
+    points: FloatArray, weights: FloatArray, cells: IntArray, count: int
+) -> tuple[FloatArray, FloatArray, float]:
+    """Each cell's mean and mass, and the cost of moving the points to their cells' means."""
+    centres, masses = np.zeros((count, points.shape[1])), np.zeros(count)
+    for row in range(len(points)):
+        cell = cells[row]
+        masses[cell] += weights[row]
+        share = weights[row] / masses[cell]  # a running mean is exact for repeated points, and safe far from 0
+        for feature in range(points.shape[1]):
+            centres[cell, feature] += share * (points[row, feature] - centres[cell, feature])
+    cost = 0.0
+    for row in range(len(points)):
+        for feature in range(points.shape[1]):
+            cost += weights[row] * (points[row, feature] - centres[cells[row], feature]) ** 2
+    return centres, masses, cost
+
+
+@kernel()
+def _split(points: FloatArray, weights: FloatArray, count: int) -> IntArray:
+    """Reorder the points into at most `count` cells, and return each one's cell.
+
+    The cell with the most scatter along one feature is halved at its mean there, again and again. Unlike a random
+    start, this gives rare far points centres of their own.
+    """
+    starts, stops, features = np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count, np.int64)
+    scatters, cuts = np.zeros(count), np.zeros(count)
+    stops[0] = len(points)
+    scatters[0], features[0], cuts[0] = _widest(points, weights, starts[0], stops[0])
+    used = 1
+    while used < count:
+        worst = 0
+        for cell in range(used):
+            if scatters[cell] > scatters[worst]:
+                worst = cell
+        if scatters[worst] == 0:
+            break
+        middle = _partition(points, weights, starts[worst], stops[worst], features[worst], cuts[worst])
+        if middle == starts[worst] or middle == stops[worst]:  # its points differ only by rounding
+            scatters[worst] = 0
+            continue
+        starts[used], stops[used], stops[worst] = middle, stops[worst], middle
+        for cell in (worst, used):
+            scatters[cell], features[cell], cuts[cell] = _widest(points, weights, starts[cell], stops[cell])
+        used += 1
+    cells = np.zeros(len(points), np.int64)
+    for cell in range(used):
+        for row in range(starts[cell], stops[cell]):
+            cells[row] = cell
+    return cells
+
+
+@kernel(fastmath=REORDER)
+def _widest(points: FloatArray, weights: FloatArray, start: int, stop: int) -> tuple[float, int, float]:
+    """The largest weighted scatter of these rows along one feature, that feature, and their mean in it."""
+    sums, squares, mass = np.zeros(points.shape[1]), np.zeros(points.shape[1]), 0.0
+    for row in range(start, stop):
+        mass += weights[row]
+        for feature in range(points.shape[1]):
+            gap = points[row, feature] - points[start, feature]
+            sums[feature] += weights[row] * gap
+            squares[feature] += weights[row] * gap * gap
+    most, widest = 0.0, 0
+    for feature in range(points.shape[1]):
+        scatter = squares[feature] - sums[feature] ** 2 / mass
+        if scatter > most:
+            most, widest = scatter, feature
+    return most, widest, points[start, widest] + sums[widest] / mass
+
+
+@kernel()
+def _partition(points: FloatArray, weights: FloatArray, start: int, stop: int, feature: int, cut: float) -> int:
+    """Move the rows at or below `cut` to the front, and return where the others start."""
+    middle = start
+    for row in range(start, stop):
+        if points[row, feature] <= cut:
+            weights[row], weights[middle] = weights[middle], weights[row]
+            for column in range(points.shape[1]):
+                points[row, column], points[middle, column] = points[middle, column], points[row, column]
+            middle += 1
+    return middle
