@@ -45,5 +45,7 @@ def chance(labels: NDArray[Any]) -> dict[str, float]:
 
 def _auc(positive: BoolArray, scores: FloatArray) -> float:
     negatives = np.sort(scores[~positive])
-    beaten = np.searchsorted(negatives, scores[positive], "left") + np.searchsorted(negatives, scores[positive], "right")
+    beaten = np.searchsorted(negatives, scores[positive], "left") + np.searchsorted(
+        negatives, scores[positive], "right"
+    )
     return float(beaten.mean() / 2 / len(negatives))

@@ -55,7 +55,7 @@ class OutcomeStore:
 
     def _path(self, study: Study, method: Method, size: int | None, trial: int) -> Path:
         assert self.folder
-        key = repr((_code(), study.fingerprint, _method_key(method), size, self.seed, trial))
+        key = repr((code_digest(""), study.fingerprint, _method_key(method), size, self.seed, trial))
         return self.folder / "trials" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json.gz"
 
 
@@ -65,9 +65,10 @@ def _method_key(method: Method) -> str:
 
 
 @cache
-def _code() -> str:
+def code_digest(folder: str) -> str:
+    """Of the source that results depend on, within one folder of the package."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
+    for path in sorted((package / folder).rglob("*.py")):
         if path.relative_to(package).parts[0] not in ("cli", "plots"):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -9,6 +9,7 @@ import numpy as np
 from wdmm_cli.bags import BoolArray, IntArray
 from wdmm_cli.datasets.dataset import Dataset
 from wdmm_cli.errors import InputError
+from wdmm_cli.experiments.seeds import SPLIT, trial_seed
 from wdmm_cli.learners.folds import link, make_folds, unit_strata
 
 RESERVED = 0.1  # of each class is drawn for training last, so that a rare class is still tested
@@ -51,9 +52,11 @@ class Splitter:
         barred = self.lone if dataset.train_only is None else self.lone | dataset.train_only
         self.testable: BoolArray = ~np.isin(self.units, self.units[barred])
 
-    def splits(self, plan: Plan, size: int | None, seed: int) -> list[Split]:
-        """One split, or one per fold. For one seed, a smaller training set is part of a larger."""
-        rng = np.random.default_rng(seed)
+    def splits(self, plan: Plan, size: int | None, seed: int, trial: int) -> list[Split]:
+        """One split, or one per fold. Within a trial, a smaller training set is part of a larger."""
+        # Three trials in a row hold out the thirds of one shuffle, so that every bag gets a prediction.
+        by_thirds = size is None and not plan.folds
+        rng = np.random.default_rng(trial_seed(seed, trial // 3 if by_thirds else trial, SPLIT))
         if plan.given:
             return [self._given(size, rng)]
         if not self.testable.any():
@@ -70,7 +73,7 @@ class Splitter:
                 f"{self.dataset.name} has {len(folds)} bags or groups that can be held out, too few for "
                 f"{plan.folds} folds. Lower --folds."
             )
-        tests = folds if plan.folds else [folds[rng.integers(len(folds))]]
+        tests = folds if plan.folds else [folds[trial % len(folds)]]
         return [Split(np.delete(np.arange(len(self.units)), free[test]), free[test]) for test in tests]
 
     def _given(self, size: int | None, rng: np.random.Generator) -> Split:
@@ -87,7 +90,9 @@ class Splitter:
         train = np.flatnonzero(~is_test)
         if size is not None:
             if size > len(train):
-                raise InputError(f"{self.dataset.name} has {len(train)} training bags. Lower --train-sizes from {size}.")
+                raise InputError(
+                    f"{self.dataset.name} has {len(train)} training bags. Lower --train-sizes from {size}."
+                )
             order = self._order(rng)
             train = order[~is_test[order]][:size]
         return Split(train, np.flatnonzero(is_test))

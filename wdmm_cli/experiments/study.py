@@ -10,11 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from wdmm_cli.datasets.dataset import Dataset
+from wdmm_cli.experiments.seeds import DRAW, trial_seed
 from wdmm_cli.experiments.splits import Plan
 from wdmm_cli.learners.folds import link
 from wdmm_cli.learners.methods import Method
-
-DRAW, SPLIT, TRAIN, SHUFFLE = range(4)  # what a trial needs randomness for
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +24,7 @@ class Study:
     data: Dataset | Callable[..., Dataset]
     methods: tuple[Method, ...]
     plan: Plan
-    trials: int
+    trials: range
     permutation: int | None = None  # shuffle the labels, differently for each number
     keeps_predictions: bool = False
 
@@ -35,7 +34,9 @@ class Study:
     @cached_property
     def fingerprint(self) -> str:
         """Of everything but the method, size, seed and trial that a result depends on."""
-        digest = hashlib.sha256(repr((replace(self.plan, train_sizes=()), self.permutation, self.keeps_predictions)).encode())
+        digest = hashlib.sha256(
+            repr((replace(self.plan, train_sizes=()), self.permutation, self.keeps_predictions)).encode()
+        )
         data = self.data
         if isinstance(data, Dataset):
             for column in (data.bags.digests, data.labels, data.groups, data.is_test, data.train_only):
@@ -44,11 +45,6 @@ class Study:
             call = data.__reduce__()[2]  # the partial's function, arguments and keywords
             digest.update(repr((call[0].__qualname__, *call[1:3])).encode())
         return digest.hexdigest()
-
-
-def trial_seed(seed: int, trial: int, purpose: int) -> int:
-    """Depends on the run's seed and the trial's index alone, so that adding trials changes none."""
-    return int(np.random.SeedSequence([seed, trial, purpose]).generate_state(1)[0])
 
 
 def with_bag_size(dataset: Dataset, size: int, seed: int) -> Dataset:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from wdmm_cli.datasets.dataset import Dataset
 from wdmm_cli.experiments.trials import Result
+from wdmm_cli.learners.predictor import prediction_columns
 
 COLUMNS = ["dataset", "method", "n_train", "bag_size", "trial", "measure", "value", "params", "seconds"]
 
@@ -51,10 +52,3 @@ def predictions_table(results: Sequence[Result], dataset: Dataset) -> pd.DataFra
     }
     classes = np.unique(dataset.labels) if dataset.task == "classification" else None
     return pd.DataFrame(table | prediction_columns(predicted, spread, classes))
-
-
-def prediction_columns(predicted: np.ndarray, spread: np.ndarray, classes: np.ndarray | None) -> dict[str, np.ndarray]:
-    """The prediction, then each class's probability, or else the ends of its interval."""
-    if classes is None:
-        return {"prediction": predicted, "lower": predicted - spread[:, 0], "upper": predicted + spread[:, 0]}
-    return {"prediction": predicted} | {f"p_{name}": spread[:, index] for index, name in enumerate(classes)}

@@ -16,8 +16,9 @@ from wdmm_cli.bags import FloatArray
 from wdmm_cli.datasets.dataset import Dataset
 from wdmm_cli.experiments import measures
 from wdmm_cli.experiments.outcomes import Outcome, OutcomeStore
+from wdmm_cli.experiments.seeds import SHUFFLE, TRAIN, trial_seed
 from wdmm_cli.experiments.splits import Split, Splitter, permuted
-from wdmm_cli.experiments.study import SHUFFLE, SPLIT, TRAIN, Study, trial_seed
+from wdmm_cli.experiments.study import Study
 from wdmm_cli.learners.methods import Method
 from wdmm_cli.learners.pool import Pool
 from wdmm_cli.learners.problem import Problem
@@ -60,7 +61,7 @@ def run_studies(studies: Sequence[Study], seed: int, n_jobs: int | None, cache: 
         for index, study in enumerate(studies)
         for method in range(len(study.methods))
         for size in reversed(study.plan.sizes)
-        for trial in range(study.trials)
+        for trial in study.trials
     ]
     outcomes = {cell: store.load(*_unpacked(studies, cell)) for cell in cells}
     missing: dict[tuple[int, int], list[Cell]] = {}
@@ -95,7 +96,7 @@ def _pools(studies: Sequence[Study], n_jobs: int | None, cache: Path | None) -> 
     for study in studies:
         if isinstance(study.data, Dataset) and study.data not in pools:
             n_bags = len(study.data.bags)
-            pairs = study.trials * (study.plan.folds or 1) * n_bags * (study.plan.sizes[0] or n_bags * 2 / 3)
+            pairs = len(study.trials) * (study.plan.folds or 1) * n_bags * (study.plan.sizes[0] or n_bags * 2 / 3)
             pools[study.data] = Pool(study.data.bags, n_jobs, cache, whole=pairs > n_bags**2)
     return [pools[study.data] if isinstance(study.data, Dataset) else None for study in studies]
 
@@ -120,8 +121,7 @@ class _Runner:
             rng = np.random.default_rng(trial_seed(self.seed, study.permutation, SHUFFLE))
             dataset = replace(dataset, labels=permuted(dataset.labels, splitter.units, rng))
             splitter = Splitter(dataset)
-        seed = trial_seed(self.seed, trial, SPLIT)
-        splits = {size: splitter.splits(study.plan, size, seed) for size in {cell.size for cell in cells}}
+        splits = {size: splitter.splits(study.plan, size, self.seed, trial) for size in {cell.size for cell in cells}}
         found = {}
         for cell in cells:
             test = partial(self._test, study, study.methods[cell.method], splitter, pool, trial)
@@ -137,15 +137,16 @@ class _Runner:
         assert labels is not None
         target = Target.of(labels[split.train], regression=splitter.dataset.task == "regression")
         seed = trial_seed(self.seed, trial, TRAIN)
-        predictor = train(method, Problem(pool, split.train, target, splitter.units[split.train], seed, study.plan.n_validation))
+        predictor = train(
+            method, Problem(pool, split.train, target, splitter.units[split.train], seed, study.plan.n_validation)
+        )
         scores = predictor.scores_in(pool, split.test)
-        if predictor.classes is None:
-            spread = np.full(scores.shape, predictor.half_width)
-        else:
-            classes = np.unique(labels)
-            spread = np.zeros((len(scores), len(classes)))
-            spread[:, np.searchsorted(classes, predictor.classes)] = predictor.probabilities(scores)
-        return _Tested(predictor.predictions(scores), spread, predictor.params, predictor.summary, perf_counter() - start)
+        spread = predictor.spread(scores)
+        if predictor.classes is not None:  # a class that training lacked gets a column of zeros
+            spread = spread @ (predictor.classes[:, None] == np.unique(labels))
+        return _Tested(
+            predictor.predictions(scores), spread, predictor.params, predictor.summary, perf_counter() - start
+        )
 
 
 def _outcome(study: Study, dataset: Dataset, splits: list[Split], tested: list[_Tested]) -> Outcome:

@@ -91,7 +91,9 @@ class Learner:
         if np.isnan(intercept).any():
             return None
         if setting.width is None:
-            return Head(geometry.basis, geometry.values.T @ coef, intercept, n_classes), np.arange(len(sample.templates))
+            return Head(geometry.basis, geometry.values.T @ coef, intercept, n_classes), np.arange(
+                len(sample.templates)
+            )
         support = np.flatnonzero(coef.any(axis=1)) if coef.any() else np.array([0])
         basis, templates = geometry.restricted(support)
         return Head(replace(basis, gamma=geometry.gamma(setting.width)), coef[support], intercept, n_classes), templates

@@ -15,7 +15,7 @@ from wdmm_cli.learners.views import View, with_gap
 
 MEMORY_BYTES = 1.3e9  # the least recently used matrices are forgotten past this
 LARGEST_WHOLE = 6000  # bags
-CHUNK = 5000  # bags whose distances to the templates are held at once
+CHUNK = 2500  # bags whose distances to the templates are held at once
 
 
 class Distances(Protocol):
@@ -57,7 +57,7 @@ class Pool:
         values = block.values[np.ix_(block.row_at[rows], block.col_at[cols])]
         if not view.gap:
             return values
-        return with_gap(values, view.positions(self.bags[rows]), view.positions(self.bags[cols]))
+        return with_gap(values, view.gap, view.positions(self.bags[rows]), view.positions(self.bags[cols]))
 
     def _recall(self, view: View, rows: IntArray, cols: IntArray) -> _Block | None:
         with self._lock:

@@ -41,15 +41,20 @@ class Predictor:
         """`distances(member)` gives the bags' distances to that member's templates."""
         return self.bias + sum(member.weight * member.head(distances(member)) for member in self.members)
 
+    def needs(self) -> dict[Any, tuple[View, IntArray]]:
+        """Members that measure alike share one matrix. By key: their view, with a gap if any has one, and templates."""
+        needs: dict[Any, tuple[View, IntArray]] = {}
+        for member in self.members:
+            view, templates = needs.get(member.view.key, (member.view, member.templates))
+            needs[view.key] = view if view.gap else member.view, np.union1d(templates, member.templates)
+        return needs
+
     def scores_in(self, pool: Distances, rows: IntArray) -> FloatArray:
         """Scores of other bags in the pool that this was trained on."""
-        # Members that measure alike share one matrix, so ask first for all that any of them needs.
-        needed: dict[Any, IntArray] = {}
-        for member in self.members:
-            needed[member.view.key] = np.union1d(needed.get(member.view.key, member.templates), member.templates)
+        needs = self.needs()
 
         def distances(chunk: IntArray, member: Member) -> FloatArray:
-            cols = needed[member.view.key]
+            cols = needs[member.view.key][1]
             return pool.between(member.view, chunk, cols)[:, np.searchsorted(cols, member.templates)]
 
         return np.concatenate([self.scores(partial(distances, chunk)) for chunk in chunks(rows)])
@@ -64,9 +69,9 @@ class Predictor:
     def predictions(self, scores: FloatArray) -> NDArray[Any]:
         return scores[:, 0] if self.classes is None else self.classes[scores.argmax(axis=1)]
 
-    @staticmethod
-    def probabilities(scores: FloatArray) -> FloatArray:
-        return np.exp(log_softmax(scores))
+    def spread(self, scores: FloatArray) -> FloatArray:
+        """Each class's probability, or else the half width of the interval."""
+        return np.full(scores.shape, self.half_width) if self.classes is None else np.exp(log_softmax(scores))
 
 
 def calibrated(members: Sequence[Member], held_out_scores: FloatArray, target: Target, *, balanced: bool) -> Predictor:
@@ -79,3 +84,10 @@ def calibrated(members: Sequence[Member], held_out_scores: FloatArray, target: T
     slope, bias = calibrate(held_out_scores, target)
     scaled = tuple(replace(member, weight=slope * member.weight) for member in members)
     return Predictor(scaled, bias - balanced * np.log(target.priors), target.classes)
+
+
+def prediction_columns(predicted: np.ndarray, spread: np.ndarray, classes: np.ndarray | None) -> dict[str, np.ndarray]:
+    """The prediction, then each class's probability, or else the ends of its interval."""
+    if classes is None:
+        return {"prediction": predicted, "lower": predicted - spread[:, 0], "upper": predicted + spread[:, 0]}
+    return {"prediction": predicted} | {f"p_{name}": spread[:, index] for index, name in enumerate(classes)}

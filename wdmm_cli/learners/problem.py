@@ -10,10 +10,10 @@ import numpy as np
 from wdmm_cli.bags import Bags, IntArray
 from wdmm_cli.errors import ConvergenceError, InputError
 from wdmm_cli.learners.folds import make_folds
-from wdmm_cli.learners.learner import Learner, Sample
+from wdmm_cli.learners.learner import Learner, Sample, Setting
 from wdmm_cli.learners.pool import Distances
 from wdmm_cli.learners.predictor import Member
-from wdmm_cli.learners.selection import Finalist, Validation
+from wdmm_cli.learners.selection import Validation
 from wdmm_cli.learners.target import Target
 from wdmm_cli.learners.views import View
 
@@ -59,21 +59,23 @@ class Problem:
                 "The training bags are all one group, or all identical, so none can be held out to choose settings. "
                 "Give bags from at least two groups."
             )
-        return Validation(make_folds(units, target.strata, INNER_FOLDS, np.random.default_rng(self.seed)), units, weights)
+        return Validation(
+            make_folds(units, target.strata, INNER_FOLDS, np.random.default_rng(self.seed)), units, weights
+        )
 
     def sample(self, view: View, templates: IntArray) -> Sample:
         distances = self.pool.between(view, self.rows, self.rows[templates])
         return Sample(distances, templates, self.target, view.metric.kernel_power)
 
-    def refit(self, learner: Learner, view: View, sample: Sample, finalist: Finalist) -> Member:
-        """A finalist, trained on all the training bags."""
+    def refit(self, learner: Learner, view: View, sample: Sample, setting: Setting) -> Member:
+        """One setting, trained on all the training bags."""
         n_train = len(self.rows) - self.n_validation
         if self.n_validation:
             kept = sample.templates < n_train
             target = sample.target[np.arange(n_train)]
             sample = Sample(sample.distances[:n_train, kept], sample.templates[kept], target, sample.kernel_power)
-        fitted = learner.fit(sample, finalist.setting)
+        fitted = learner.fit(sample, setting)
         if fitted is None:
-            raise ConvergenceError(f"{learner.name} did not converge at C = {finalist.setting.penalty:g}. Lower C.")
+            raise ConvergenceError(f"{learner.name} did not converge at C = {setting.penalty:g}. Lower C.")
         head, used = fitted
-        return Member(view, self.rows[sample.templates[used]], head, view.describe() | learner.describe(finalist.setting))
+        return Member(view, self.rows[sample.templates[used]], head, view.describe() | learner.describe(setting))

@@ -11,7 +11,7 @@ class RidgePath:
     """Solutions of (K + ridge·I)α + b = y for each ridge, where the intercept b is unpenalised, or else zero."""
 
     def __init__(self, gram: FloatArray, targets: FloatArray, ridges: FloatArray, *, intercept: bool) -> None:
-        values, self._vectors = np.linalg.eigh(gram)
+        values, self._vectors = np.linalg.eigh((gram + gram.T) / 2)
         # The kernel of a distance that is not Hilbertian can have negative eigenvalues; keep well clear of them.
         self._inverses = 1 / (values + 2 * max(0, -values[0]) + ridges[:, None])
         mean = targets.mean(axis=0) * intercept

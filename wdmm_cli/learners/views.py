@@ -11,6 +11,7 @@ import numpy as np
 
 from wdmm_cli.bags import Bags, FloatArray
 from wdmm_cli.metrics.base import Metric, arranged, coarse, parameters
+from wdmm_cli.metrics.embedding import euclidean
 from wdmm_cli.metrics.registry import metric_name
 from wdmm_cli.pairwise.cache import metric_key
 from wdmm_cli.pairwise.distances import pairwise_distances
@@ -55,13 +56,15 @@ class View:
         rows, cols = self.rescaled(rows), None if cols is None else self.rescaled(cols)
         values = pairwise_distances(rows, cols, self.metric, n_jobs, cache)
         if self.two_way:
-            values = (values + (values if cols is None else pairwise_distances(cols, rows, self.metric, n_jobs, cache)).T) / 2
+            values = (
+                values + (values if cols is None else pairwise_distances(cols, rows, self.metric, n_jobs, cache)).T
+            ) / 2
         return values
 
     def positions(self, bags: Bags) -> FloatArray:
-        """Vectors whose squared distances are the gap's part of the squared distance."""
+        """What the gap weighs; no columns if there is no gap."""
         found = self.metric.positions(self.rescaled(bags).positive()) if self.gap else None
-        return np.empty((len(bags), 0)) if found is None else np.sqrt(self.gap) * found
+        return np.empty((len(bags), 0)) if found is None else found
 
     def describe(self) -> dict[str, Any]:
         numbers = {key: value for key, value in parameters(self.metric).items() if np.isscalar(value)}
@@ -69,11 +72,14 @@ class View:
         return {"metric": metric_name(self.metric), **numbers, "scaled": self.scales is not None}
 
 
-def with_gap(distances: FloatArray, rows: FloatArray, cols: FloatArray) -> FloatArray:
+def with_gap(distances: FloatArray, gap: float, rows: FloatArray, cols: FloatArray) -> FloatArray:
     """Distances between shapes, joined with those between the positions `rows` and `cols`."""
-    if not rows.shape[1]:
+    if not gap:
         return distances
-    return np.sqrt(distances**2 + pairwise_distances(rows[:, None], cols[:, None], "mean") ** 2)
+    values = euclidean(np.sqrt(gap) * rows, np.sqrt(gap) * cols)
+    values *= values
+    values += distances**2
+    return np.sqrt(values, out=values)
 
 
 def feature_scales(bags: Bags, scale: str) -> FloatArray | None:

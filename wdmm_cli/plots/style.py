@@ -28,6 +28,15 @@ _METHODS = {
     "wdmm-kl": ("WDMM on KL", PURPLE),
     "mean-baseline": ("Mean baseline", GREY),
     "auto": ("auto (ours)", BLACK),
+    "wdmm-linear-squared": ("WDMM + linear SVM, on W²", BLUE),
+    "wdmm-gaussian-squared": ("WDMM + Gaussian SVM, on W²", SKY),
+    "smm-located": ("SMM with our location weight", VERMILION),
+    "sw2": ("Sliced W2", GREEN),
+    "sw1": ("Sliced W1", _MUTED[0]),
+    "krr:mmd": ("MMD", ORANGE),
+    "krr:hellinger": ("Hellinger", _MUTED[1]),
+    "krr:tv": ("Total variation", _MUTED[2]),
+    "pixels": ("Pixel RBF", _MUTED[4]),
 }
 
 _STYLE: dict[str, Any] = {
@@ -80,6 +89,11 @@ def method_colour(name: str) -> str:
 
 def method_label(name: str) -> str:
     return _METHODS[name][0] if name in _METHODS else name
+
+
+def short(text: Any) -> str:
+    """Users' text, cut to a length that a label has room for."""
+    return str(text) if len(str(text)) <= 24 else f"{str(text)[:23]}…"
 
 
 def class_colour(index: int) -> str:

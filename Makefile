@@ -1,0 +1,52 @@
+# Every target creates the environment that it needs, in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+# The folder of public data that `reproduce` and `bench` read: see docs/reproduction.md.
+IMAGES ?= data
+BIN := $(VENV)/bin
+# Where wdmm is already installed and no .venv exists, `make figures` uses that one.
+WDMM := $(if $(wildcard $(VENV)/.core),$(BIN)/wdmm,$(or $(shell command -v wdmm),$(BIN)/wdmm))
+
+.PHONY: help demo figures test lint reproduce bench bench-learning
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: $(VENV)/.core ## Generate a toy, measure it, evaluate the methods and draw the figures
+	$(BIN)/wdmm generate toy-cov
+	$(BIN)/wdmm distances --metric sinkhorn
+	$(BIN)/wdmm evaluate --trials 20
+	$(MAKE) --no-print-directory figures
+
+figures: $(if $(filter $(BIN)/wdmm,$(WDMM)),$(VENV)/.core) ## Redraw every figure from the saved tables
+	$(WDMM) plot
+
+test: $(VENV)/.test ## Run the tests
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.lint ## Check style, types and the import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reproduce: $(VENV)/.test ## Recompute results/ and figures/ at full size
+	$(BIN)/wdmm reproduce --images $(IMAGES) --out results
+	$(BIN)/wdmm plot
+
+bench: $(VENV)/.test ## Time the distances beside their peers
+	$(BIN)/python -m benchmarks.distances
+
+bench-learning: $(VENV)/.test ## Time model selection, loading, and every command and estimator
+	$(BIN)/python -m benchmarks.selection
+	$(BIN)/python -m benchmarks.loading
+	$(BIN)/python -m benchmarks.commands
+
+$(VENV)/.core: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.core
+	$(BIN)/pip install -q -e ".[$*]"
+	touch $@

@@ -1,0 +1,106 @@
+"""`wdmm evaluate`: how well each method predicts bags that it has not seen."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wdmm_cli.cli.learning import METHOD_HELP, learning_options, quantised
+from wdmm_cli.cli.options import CACHE, RUNS
+from wdmm_cli.cli.outputs import protect_inputs
+from wdmm_cli.cli.source import Source, dataset_options
+from wdmm_cli.errors import InputError
+from wdmm_cli.learners.names import BASELINE, PAPER_METHODS
+
+
+def _sizes(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...]:
+    return tuple(click.IntRange(min=1).convert(size, option, ctx) for size in text.split(",")) if text else ()
+
+
+@click.command()
+@dataset_options
+@click.option("--method", "names", metavar="A,B", multiple=True, help=f"{METHOD_HELP}  [default: the papers' and auto]")
+@click.option(
+    "--trials", type=click.IntRange(1, 10_000), help="Splits to try.  [default: 10; 1 with --folds or --split]"
+)
+@click.option("--train-sizes", metavar="N,N", callback=_sizes, help="Numbers of training bags.  [default: two thirds]")
+@click.option("--bag-sizes", metavar="N,N", callback=_sizes, help="Cut the bags to this many points, drawn at random.")
+@click.option("--folds", type=click.IntRange(min=2), metavar="K", help="Make each trial a K-fold cross-validation.")
+@click.option("--split", metavar="COL", help="Column that says train or test for each bag.")
+@click.option("--permutations", type=click.IntRange(0, 100_000), default=0, help="Label shuffles, for a p-value.")
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.csv", help="Also write the long table here."
+)
+@learning_options
+def evaluate(
+    source: Source,
+    names: tuple[str, ...],
+    trials: int | None,
+    train_sizes: tuple[int, ...],
+    bag_sizes: tuple[int, ...],
+    folds: int | None,
+    split: str | None,
+    permutations: int,
+    out: Path | None,
+    params: dict[str, list[Any]],
+    max_points: int | None,
+    seed: int,
+    jobs: int,
+    **options: Any,
+) -> None:
+    """Compare methods on held-out bags, beside chance and a baseline.
+
+    Every setting is chosen by cross-validation inside the training bags. The tables go to results/runs/, and
+    `wdmm plot` draws them. On a toy, the default is curves over 30 to 240 training bags of 10 and 30 points.
+
+    \b
+    Examples:
+      wdmm evaluate --trials 20
+      wdmm evaluate samples/ --labels patients.csv --label diagnosis --group patient
+    """
+    from wdmm_cli.cli.scores import show_scores
+    from wdmm_cli.experiments import evaluation, measures
+    from wdmm_cli.experiments.overview import overview_table
+    from wdmm_cli.experiments.runs import Run, samples_table, save_run
+    from wdmm_cli.experiments.splits import Plan
+    from wdmm_cli.learners.methods import make_methods
+    from wdmm_cli.metrics.registry import make_metric
+    from wdmm_cli.storage import file_stem, write_csv
+
+    if folds and (split or train_sizes):
+        raise InputError("--folds sets the training bags itself. Leave out --split and --train-sizes, or --folds.")
+    protect_inputs(out, source)
+    chosen = [name.strip() for text in names for name in text.split(",")] or [*PAPER_METHODS, "auto"]
+    methods = make_methods(chosen, params, **options)
+    if BASELINE not in map(str.lower, chosen):
+        methods += make_methods([BASELINE], {}, **options)
+    dataset = quantised(source.open(labelled=True, split=split), max_points, jobs)
+    assert dataset.labels is not None
+    plan = Plan(train_sizes, folds, given=split is not None)
+    found = evaluation.evaluate(
+        dataset,
+        methods,
+        plan,
+        trials=trials,
+        bag_sizes=bag_sizes,
+        permutations=permutations,
+        seed=seed,
+        n_jobs=jobs,
+        cache=CACHE,
+    )
+    chance = measures.chance(dataset.labels[dataset.is_test] if split else dataset.labels)
+    show_scores(found.summary, chance)
+    if out:
+        write_csv(out, found.results)
+    tables = {"results": found.results, "summary": found.summary, "predictions": found.predictions}
+    tables["distances"] = overview_table(dataset, make_metric("sliced", p=2), seed, jobs, CACHE)
+    if str(dataset.provenance.get("generator")).startswith("toy-"):
+        tables["samples"] = samples_table(dataset)
+    # Two targets of one dataset are two runs.
+    folder = RUNS / file_stem("-".join(filter(None, (dataset.name, source.options.label))))
+    save_run(
+        Run(dataset.name, {"task": dataset.task, "chance": chance, "seed": seed, "metric": "sliced"}, tables), folder
+    )
+    click.echo(f"\nSaved the tables in {folder}/. Draw them with: wdmm plot")

@@ -1,0 +1,59 @@
+"""`wdmm explain`: which points and features drove each prediction."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from wdmm_cli.cli.options import jobs_option, seed_option
+from wdmm_cli.cli.outputs import protect_inputs
+from wdmm_cli.cli.source import Source, dataset_options
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
+@dataset_options
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    metavar="FILE.csv",
+    help="The points' scores.",
+)
+@seed_option
+@jobs_option
+def explain(model_path: Path, source: Source, out: Path, seed: int, jobs: int) -> None:
+    """Score each point by how much it drove its bag's prediction.
+
+    A score is how far the predicted class's log-odds, or the predicted number, falls without that point. Beside
+    FILE.csv go FILE-features.csv, with each feature's importance, and a plot of both, FILE-plot.png and .pdf.
+
+    \b
+    Example:
+      wdmm explain model.wdmm new-samples/ --out points.csv
+    """
+    import numpy as np
+    import pandas as pd
+
+    from wdmm_cli.learners.explanation import feature_importances, point_scores
+    from wdmm_cli.learners.model_file import load_model
+    from wdmm_cli.plots.explanation import SHOWN, draw_explanation
+    from wdmm_cli.plots.style import save_figure
+    from wdmm_cli.storage import write_csv
+
+    features_path, plot_stem = out.with_name(f"{out.stem}-features.csv"), out.with_name(f"{out.stem}-plot")
+    protect_inputs(out, source, model_path)
+    protect_inputs(features_path, source, model_path)
+    model = load_model(model_path)
+    dataset = source.open(features=model.features, recipe=model.reader)
+    bags, numbers = dataset.bags, dataset.point_numbers
+    if numbers is None:
+        numbers = np.arange(len(bags.weights)) - np.repeat(bags.offsets[:-1], bags.sizes)
+    scores = point_scores(model, bags, jobs)
+    write_csv(out, pd.DataFrame({"bag": np.repeat(dataset.ids, bags.sizes), "point": numbers, "score": scores}))
+    importances = pd.DataFrame({"feature": model.features, "importance": feature_importances(model, bags, jobs, seed)})
+    write_csv(features_path, importances.sort_values("importance", ascending=False))
+    predictions = model.predictor.predictions(model.scores(bags[:SHOWN], jobs))
+    figure = draw_explanation(bags[:SHOWN], dataset.ids, predictions, scores, importances)
+    click.echo(f"Saved {out}, {features_path} and {save_figure(figure, plot_stem)[0]}.")

@@ -1,0 +1,68 @@
+"""An evaluation's summary as text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+import pandas as pd
+
+_TITLES = {
+    "accuracy": "Accuracy %",
+    "balanced_accuracy": "Balanced %",
+    "auc": "AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+
+
+def show_scores(summary: pd.DataFrame, chance: dict[str, float]) -> None:
+    """Curves if there are several sizes, then the largest sizes in full. ± is the standard deviation over splits."""
+    measure, *others = (name for name in chance if name in summary)
+    for bag_size, rows in summary.groupby("bag_size") if summary["method"].duplicated().any() else ():
+        sizes = list(rows["n_train"].unique())
+        lines = [
+            [method, *(_with_spread(measure, row) for _, row in curve.iterrows())]
+            for method, curve in rows.groupby("method", sort=False)
+        ]
+        click.echo(f"\n{_TITLES[measure]} with {bag_size} points a bag, by number of training bags")
+        _table(["Method", *map(str, sizes)], [*lines, ["chance", *[_number(measure, chance[measure])] * len(sizes)]])
+    last = summary.groupby("method", sort=False).tail(1)
+    p_value = ["p"] if "p_value" in last else []
+    lines = [
+        [
+            row["method"],
+            _with_spread(measure, row),
+            f"{_number(measure, row['low'])} to {_number(measure, row['high'])}",
+            *(_number(name, row[name]) for name in others),
+            *(f"{row['p_value']:.3g}" for _ in p_value),
+        ]
+        for _, row in last.iterrows()
+    ]
+    lines.append(["chance", _number(measure, chance[measure]), "", *(_number(name, chance[name]) for name in others)])
+    click.echo(f"\nWith {last['n_train'].iloc[0]} training bags; mean ± standard deviation over the splits")
+    _table(["Method", _TITLES[measure], "95% interval", *(_TITLES[name] for name in others), *p_value], lines)
+    for _, row in last[last["finding"] != ""].iterrows():
+        click.echo(f"\n{row['method']}: {row['finding']}.")
+
+
+def _number(measure: str, value: float) -> str:
+    if "accuracy" in measure:
+        return f"{100 * value:.1f}"
+    return f"{value:.3f}" if measure in ("auc", "r2") else f"{value:.4g}"
+
+
+def _with_spread(measure: str, row: Any) -> str:
+    spread = "" if pd.isna(row["spread"]) else f" ± {_number(measure, float(format(row['spread'], '.3g')))}"
+    return _number(measure, row[measure]) + spread
+
+
+def _table(header: Sequence[str], lines: Sequence[Sequence[str]]) -> None:
+    widths = [
+        max(len(line[column]) for line in (header, *lines) if column < len(line)) for column in range(len(header))
+    ]
+    for line in (header, *lines):
+        text = "   ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=False)).rstrip()
+        click.secho(f"  {text}", bold=line is header)

@@ -1,0 +1,36 @@
+"""What the reproduction's figures and verdicts read: means and intervals over trials."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from wdmm_cli.experiments.intervals import Interval, mean_interval
+
+KEYS = ("dataset", "method", "n_train", "bag_size", "power", "templates")
+# Trials on these split one stored dataset, so they overlap: test bags per training bag, capped as in `evaluate`.
+STORED = ("scenes", "kidney", "musk1", "elephant", "fox")
+OVERLAP = 0.5
+
+
+def over_trials(values: pd.Series, dataset: str) -> Interval:
+    return mean_interval(values, OVERLAP if dataset.startswith(STORED) else 0)
+
+
+def summarised(table: pd.DataFrame, keys: Sequence[str] = KEYS) -> pd.DataFrame:
+    """A row per cell, with its mean under the measure's name and under `value`, and its interval's `low` and `high`."""
+    keys, rows = [key for key in keys if key in table], []
+    for values, cell in table.groupby(keys, sort=False):
+        about = dict(zip(keys, values, strict=True))
+        mean, low, high = over_trials(cell["value"], about.get("dataset", ""))
+        measure = cell["measure"].iloc[0]
+        rows.append(about | {"measure": measure, measure: mean, "value": mean, "low": low, "high": high})
+    return pd.DataFrame(rows)
+
+
+def trial_values(table: pd.DataFrame, **where: object) -> pd.Series:
+    """Each trial's mean over the rows that match; a list matches any of its items."""
+    for key, wanted in where.items():
+        table = table[table[key].isin(wanted if isinstance(wanted, list) else [wanted])]
+    return table.groupby("trial")["value"].mean()

@@ -1,0 +1,55 @@
+"""Averaging the good models rather than betting on one."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wdmm_cli.bags import FloatArray, IntArray
+from wdmm_cli.learners.calibration import log_softmax
+from wdmm_cli.learners.target import Target
+
+RESAMPLES = 24
+STEPS = 5  # models picked for each resample, repeats allowed
+MOST_MEMBERS = 8
+LEAST_SHARE = 0.03
+
+
+def smooth_losses(outputs: FloatArray, target: Target) -> FloatArray:
+    """Each bag's log loss under log-odds (..., bags, classes), or its squared error."""
+    if target.classes is None:
+        return target.losses(outputs)
+    # The cap keeps one mislabelled bag from deciding among models.
+    return np.minimum(-log_softmax(outputs)[..., np.arange(len(target)), target.values], np.log(10 * len(target)))
+
+
+def average(
+    outputs: FloatArray, target: Target, units: IntArray, weights: FloatArray, seed: int
+) -> tuple[FloatArray, FloatArray]:
+    """Shares for models whose held-out `outputs` are (models, bags, columns), by greedy selection on resamples.
+
+    This is bagged ensemble selection (Caruana et al., 2004). Also returns each bag's output under the selections that
+    never saw it: unlike the winners' own held-out outputs, those are free of the luck of having been picked.
+    """
+    rng, units = np.random.default_rng(seed), np.unique(units, return_inverse=True)[1]
+    n_units = units.max() + 1
+    shares, unseen_sum, unseen_count = np.zeros(len(outputs)), np.zeros(outputs.shape[1:]), np.zeros(len(units))
+    known: dict[tuple[int, ...], FloatArray] = {}  # resamples mostly agree on their first picks
+    for _ in range(RESAMPLES):
+        counts = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)[units]
+        picks: tuple[int, ...] = ()
+        best = np.inf
+        for step in range(STEPS):
+            if picks not in known:
+                known[picks] = smooth_losses((outputs[list(picks)].sum(axis=0) + outputs) / (step + 1), target)
+            totals = known[picks] @ (counts * weights)
+            if totals.min() >= best:
+                break
+            picks, best = tuple(sorted((*picks, int(totals.argmin())))), totals.min()
+        shares += np.bincount(picks, minlength=len(outputs)) / len(picks) / RESAMPLES
+        unseen_sum[counts == 0] += outputs[list(picks)].mean(axis=0)[counts == 0]
+        unseen_count += counts == 0
+    ranked = np.argsort(-shares, kind="stable")
+    shares[ranked[max(1, min(MOST_MEMBERS, (shares >= LEAST_SHARE).sum())) :]] = 0
+    shares /= shares.sum()
+    unseen = unseen_sum / np.maximum(unseen_count, 1)[:, None]
+    return shares, np.where(unseen_count[:, None] > 0, unseen, np.tensordot(shares, outputs, 1))

@@ -1,0 +1,91 @@
+"""The automatic method's candidates: one tuned model on one view, with its outputs for held-out bags."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wdmm_cli.bags import FloatArray, IntArray
+from wdmm_cli.learners.averaging import smooth_losses
+from wdmm_cli.learners.calibration import calibrate
+from wdmm_cli.learners.learner import WIDTHS, Learner, Sample, Setting
+from wdmm_cli.learners.problem import Problem
+from wdmm_cli.learners.selection import Validation, race
+from wdmm_cli.learners.target import Target
+from wdmm_cli.learners.views import View
+
+FIRST_WIDTH = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`outputs` = slope·scores + bias are calibrated log-odds, or predicted numbers."""
+
+    learner: Learner
+    view: View
+    setting: Setting
+    slope: float
+    bias: FloatArray
+    outputs: FloatArray
+    losses: FloatArray  # of each held-out bag
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
+
+
+@dataclass(frozen=True, eq=False)
+class Tuner:
+    problem: Problem
+    validation: Validation
+    templates: IntArray
+
+    @property
+    def target(self) -> Target:
+        return self.problem.target[self.validation.held_out]
+
+    def ridge(self, view: View, power: float) -> Candidate:
+        """Kernel ridge. Each width costs a factorisation, so only those on the way downhill are tried."""
+        sample, first = self.problem.sample(view, self.templates), WIDTHS.index(FIRST_WIDTH)
+        best = self._ridge_at(view, sample, power, FIRST_WIDTH)
+        for onward in (WIDTHS[first + 1 :], WIDTHS[:first][::-1]):
+            for width in onward:
+                other = self._ridge_at(view, sample, power, width)
+                gain = 1 - other.loss / (best.loss or 1)
+                best = other if other.loss < best.loss else best
+                if gain < 0.01:
+                    break
+            if best.setting.width != FIRST_WIDTH:
+                break
+        return best
+
+    def raced(self, learner: Learner, view: View) -> Candidate | None:
+        finalists = race(learner, [self.problem.sample(view, self.templates)], self.validation, 1)
+        return self._candidate(learner, view, finalists[0].setting, finalists[0].scores) if finalists else None
+
+    def _ridge_at(self, view: View, sample: Sample, power: float, width: float) -> Candidate:
+        learner, folds, units = Learner(powers=(power,), widths=(width,)), self.validation.folds, self.validation.units
+        settings = learner.settings(None)
+        if units is not None and len(self.templates) == len(units):
+            scores = learner.left_out(sample, units, settings)
+        else:
+            scores = np.concatenate([learner.validate(sample, fold, settings) for fold in folds], axis=1)
+            scores = np.nan_to_num(scores[:, np.argsort(np.concatenate(folds))])
+        best = int(self._misfits(scores).argmin())
+        return self._candidate(learner, view, settings[best], scores[best])
+
+    def _misfits(self, scores: FloatArray) -> FloatArray:
+        """Squared error; for classes, after the best rescaling, since calibration will undo any shrinkage."""
+        target = self.target
+        if target.classes is None:
+            return target.losses(scores).mean(axis=1)
+        centred = scores - scores.mean(axis=1, keepdims=True)
+        return -np.tensordot(centred, target.matrix(), 2) / np.sqrt((centred**2).sum(axis=(1, 2)) + 1e-300)
+
+    def _candidate(self, learner: Learner, view: View, setting: Setting, scores: FloatArray) -> Candidate:
+        target = self.target
+        slope, bias = (1.0, np.zeros(1)) if target.classes is None else calibrate(scores, target)
+        outputs = slope * scores + bias
+        losses = smooth_losses(outputs, target) * self.validation.weights[self.validation.held_out]
+        return Candidate(learner, view, setting, slope, bias, outputs, losses)

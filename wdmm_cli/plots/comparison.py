@@ -1,0 +1,32 @@
+"""Methods side by side."""
+
+from __future__ import annotations
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from wdmm_cli.plots.curves import AXIS_LABELS, shown
+from wdmm_cli.plots.style import GREY, method_colour, method_label, new_figure
+
+
+def draw_methods(axes: Axes, summary: pd.DataFrame, measure: str) -> None:
+    """A point and interval for each row's method."""
+    for place, (_, row) in enumerate(summary.iterrows()):
+        mean, low, high = (shown(measure, row[name]) for name in (measure, "low", "high"))
+        axes.plot([low, high], [place, place], color=method_colour(row["method"]))
+        axes.plot(mean, place, "o", color=method_colour(row["method"]), markersize=5)
+        text = f"{mean:.1f}" if "accuracy" in measure else f"{mean:.3g}"
+        axes.annotate(text, (mean, place), xytext=(0, 4), textcoords="offset points", ha="center", fontsize=7)
+    axes.set_yticks(range(len(summary)), [method_label(name) for name in summary["method"]])
+    axes.set(xlabel=AXIS_LABELS[measure], ylim=(len(summary) - 0.5, -0.7))
+    axes.margins(x=0.1)
+
+
+def draw_comparison(summary: pd.DataFrame, measure: str, chance: float, title: str) -> Figure:
+    figure, grid = new_figure(size=(5.5, 1.3 + 0.35 * len(summary)))
+    draw_methods(grid[0, 0], summary, measure)
+    grid[0, 0].axvline(shown(measure, chance), color=GREY, linestyle=":", label="Chance")
+    grid[0, 0].legend()
+    figure.suptitle(f"{title}: means with 95% intervals")
+    return figure

@@ -1,0 +1,1 @@
+"""The reproduction's figures. Each is handed rows of means with the `low` and `high` ends of their intervals."""
