@@ -43,8 +43,8 @@ def _facts(dataset: Dataset) -> Iterator[tuple[str, str]]:
     yield "Features", f"{len(dataset.features):,}: {listed(dataset.features, 40)}"
     for reason, names in facts.get("left_out", {}).items():
         yield "Left out", f"{listed(names, 40)} ({reason})"
-    for role, column in facts.get("columns", {}).items():
-        yield "Column", f"{column} gives each {role}"
+    if columns := facts.get("columns"):
+        yield "Roles", ", ".join(f'{role} from "{column}"' for role, column in columns.items())
     if dataset.labels is None:
         yield "Labels", "none"
     elif dataset.task == "regression":

@@ -27,8 +27,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--bag": {"metavar": "COL", "help": "Column of bag ids, by name or by number from 1.  [default: bag]"},
     "--label": {"metavar": "COL", "help": "Column of classes or target values.  [default: label]"},
     "--weight": {"metavar": "COL", "help": "Column of the points' weights or counts.  [default: weight]"},
-    "--group": {"metavar": "COL", "help": "Column of groups that no split may cut, such as patients.  [default: group]"},
-    "--features": _COLUMNS | {"help": "Feature columns: names, patterns (CD*) or ranges (3-168).  [default: measurements]"},
+    "--group": {"metavar": "COL", "help": "Column of groups to keep whole, such as patients.  [default: group]"},
+    "--features": _COLUMNS | {"help": "Feature columns: names, patterns (CD*) or ranges (3-168)."},
     "--ignore": _COLUMNS | {"help": "Columns to leave out."},
     "--labels": {"metavar": "SHEET", "type": click.Path(path_type=Path), "help": "Table with a row per bag or file."},
     "--by-position": {"is_flag": True, "help": "The sheet names no bags: its rows go with them in order."},
@@ -39,7 +39,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--arcsinh": {"metavar": "COFACTOR", "type": float, "help": "Use arcsinh(x / COFACTOR), as in cytometry."},
     "--obsm": {"metavar": "KEY", "help": "Read this embedding of an .h5ad file instead of X."},
-    "--sheet": {"metavar": "NAME", "help": "Worksheet of an Excel file.  [default: the first]"},
+    "--sheet": {"metavar": "NAME", "help": "Excel worksheet, or data set of an FCS file.  [default: the first]"},
     "--header/--no-header": {"default": None, "help": "Whether the table names its columns.  [default: told from it]"},
     "--decimal": {"type": click.Choice(CHOICES["decimal"]), "help": "Decimal mark, where the numbers leave it open."},
     "--encoding": {"metavar": "NAME", "help": "Encoding of text files, such as cp1252.  [default: utf-8]"},
@@ -52,6 +52,7 @@ class Source:
 
     given: str | None
     options: ReadOptions
+    _n_columns: int | None = None
 
     @property
     def path(self) -> Path | None:
@@ -67,8 +68,8 @@ class Source:
         return None if self.given in stored_names(DATA) or self.given == path.stem else path
 
     def recipe(self) -> dict[str, Any]:
-        """The reader options that a model must remember to read new files alike, as JSON."""
-        return self.options.recipe()
+        """The reader options that a model must remember to read new files alike, as JSON. Call `open` first."""
+        return replace(self.options, n_columns=self._n_columns).recipe()
 
     def open(
         self,
@@ -89,6 +90,7 @@ class Source:
             from wdmm_cli.datasets.readers.read import read
 
             dataset = read(path, options)
+            self._n_columns = dataset.provenance.get("n_columns")
         else:
             dataset = self._generated(options)
         click.echo(f"Dataset {dataset.name}: {dataset.summary()}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ ROLES = ("bag", "label", "weight", "group", "split")
 CHOICES = {"task": ("classification", "regression"), "missing": ("error", "drop"), "decimal": (".", ",")}
 
 # How files were saved (encoding, decimal mark, worksheet) is left out: the next ones may be saved otherwise.
-_REMEMBERED = ("bag", "label", "weight", "group", "features", "ignore", "task", "missing", "arcsinh", "obsm")
+_REMEMBERED = ("bag", "label", "weight", "group", "ignore", "task", "missing", "arcsinh", "obsm", "n_columns")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,8 @@ class ReadOptions:
 
     labelled: bool = False  # every bag must have a label
     model_features: tuple[str, ...] | None = None  # the features of the saved model that the bags are for
+    n_columns: int | None = None  # how many columns that model's files had, if they had no header
+    is_sheet: bool = False  # the table is a label sheet, all of which is text
     inherited: frozenset[str] = frozenset()  # options that came from that model, whose columns may be absent
 
     def __post_init__(self) -> None:
@@ -48,6 +51,10 @@ class ReadOptions:
                 raise InputError(f'--{name} is "{getattr(self, name)}". Use "{choices[0]}" or "{choices[1]}".')
         if self.arcsinh is not None and not 0 < self.arcsinh < float("inf"):
             raise InputError(f"--arcsinh is {self.arcsinh}. Give a positive cofactor, such as 5 or 150.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError as error:
+            raise InputError(f'There is no encoding "{self.encoding}". Try --encoding cp1252 or utf-16.') from error
         if self.by_position and self.labels is None:
             raise InputError("--by-position pairs bags with the rows of a label sheet. Name the sheet with --labels.")
 

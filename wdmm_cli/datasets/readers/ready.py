@@ -2,14 +2,31 @@
 
 from __future__ import annotations
 
+import zipfile
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from wdmm_cli.bags import Bags
 from wdmm_cli.datasets.dataset import Dataset
 from wdmm_cli.datasets.readers.options import ReadOptions
+from wdmm_cli.datasets.store import read_stored
 from wdmm_cli.errors import InputError
 
 _FOR_FILES = ("bag", "label", "weight", "group", "features", "ignore", "labels", "arcsinh", "obsm", "sheet")
+
+
+def read_ready(path: Path) -> Dataset | None:
+    """The dataset at `path` if it is a folder of IDX images or an archive that wdmm wrote, and otherwise None."""
+    if path.is_dir() and any(path.glob("*idx[13][-._]ubyte*")):
+        from wdmm_cli.datasets.idx import make_mnist
+
+        return replace(make_mnist(path), name=path.resolve().name, provenance={})
+    if path.suffix == ".npz" and zipfile.is_zipfile(path):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            if "wdmm.npy" in archive.namelist():
+                return read_stored(path)
+    return None
 
 
 def adapted(dataset: Dataset, options: ReadOptions) -> Dataset:
@@ -29,7 +46,9 @@ def adapted(dataset: Dataset, options: ReadOptions) -> Dataset:
     if wanted is None or wanted == dataset.features:
         return dataset
     if absent := [name for name in wanted if name not in dataset.features]:
-        raise InputError(f'{dataset.name} lacks the model\'s feature "{absent[0]}". Give it data like it was fitted on.')
+        raise InputError(
+            f'{dataset.name} lacks the model\'s feature "{absent[0]}". Give it data like it was fitted on.'
+        )
     arrays = dataset.bags.to_arrays()
     table = arrays["table"][:, [dataset.features.index(name) for name in wanted]]
     return replace(dataset, bags=Bags.from_arrays(arrays | {"table": table}), features=wanted)

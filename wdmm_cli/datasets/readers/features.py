@@ -1,0 +1,170 @@
+"""Which columns are features. An id, a clock or a fact about the whole bag would give the label away."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from wdmm_cli.datasets.dataset import counted, listed
+from wdmm_cli.datasets.readers.cells import folded, is_dressed_number, tidy
+from wdmm_cli.datasets.readers.membership import Membership
+from wdmm_cli.datasets.readers.options import ReadOptions
+from wdmm_cli.datasets.readers.table import Table, is_numbered
+from wdmm_cli.errors import InputError
+
+# With fewer rows than this, a true measurement may count up, or repeat within its bag, by chance.
+_EVIDENCE = 8
+
+_ROW_NUMBER = re.compile(
+    r"unnamed( \d+)*|level \d|index|idx|nr|row ?names?|event|"
+    r"|(row|line|record|obs|event|point|cell|instance) ?(num|number|no|nr|index|idx)"
+)
+_ID = re.compile(r"(.* )?(id|ids|uid|uuid|barcode)|id .*|(bag|cell|sample|patient|subject|event|file|row|point)id")
+_LABEL = re.compile(r"bag|group|split|fold|class|target|(.* )?labels?")
+_CLOCK = re.compile(r"(time ?stamp|date ?time|date|time|clock|hdr t)( (s|ms|us|ns|sec|seconds|min|h|utc|unix))?")
+_TIME_WORDS = {
+    "time", "timestamp", "date", "clock", "epoch", "elapsed", "t", "frame", "sec", "seconds", "ms", "minute", "minutes",
+    "hour", "hours", "day", "days",
+}  # fmt: skip
+
+
+def choose_features(
+    table: Table, bags: Membership, options: ReadOptions, facts: Collection[str] = ()
+) -> tuple[list[str], dict[str, list[str]]]:
+    """The feature columns, and the columns left out by reason. `facts` names the label sheet's columns in use."""
+    roles = set(table.roles.values())
+    ignored = table.select(options.ignore or (), "ignore", required="ignore" not in options.inherited)
+    free = [name for name in table.names if name not in roles]
+    if options.model_features is not None:
+        chosen = _for_model(table, options, [name for name in free if name not in ignored])
+        reasons = dict.fromkeys(free, "not in the model")
+    elif options.features is not None:
+        if clash := [name for pattern in options.features if (name := table.find(pattern)) in roles]:
+            raise InputError(f'{table.path}: "{clash[0]}" has another role, so it is no feature. Change --features.')
+        chosen = [name for name in table.select(options.features, "features") if name not in (*roles, *ignored)]
+        reasons = dict.fromkeys(free, "not asked for")
+    else:
+        reasons = dict.fromkeys(ignored, "ignored")
+        reasons |= _screened(table, bags, [name for name in free if name not in ignored], facts)
+        chosen = [name for name in free if name not in reasons]
+    left_out: dict[str, list[str]] = {}
+    for name in sorted(set(free).difference(chosen), key=table.frame.columns.get_loc):
+        left_out.setdefault(reasons[name], []).append(name)
+    if not chosen:
+        why = f" It has only: {described(left_out)}." if left_out else ""
+        raise InputError(f"{table.path} has no column of measurements.{why} Name the features with --features.")
+    if absent := [name for name in (*chosen, table.roles.get("weight", "")) if name in table.lacking]:
+        raise InputError(
+            f'{table.lacking[absent[0]]} has no column "{absent[0]}", which other files have. '
+            "Add it, move that file out of the folder, or leave the column out with --ignore."
+        )
+    return chosen, left_out
+
+
+def described(left_out: dict[str, list[str]]) -> str:
+    return "; ".join(f"{listed(names, 6)} ({reason})" for reason, names in left_out.items())
+
+
+def _for_model(table: Table, options: ReadOptions, free: list[str]) -> list[str]:
+    """The columns that hold a model's features: by name, or by position where either side has no names."""
+    wanted = options.model_features or ()
+    by_name = table.named and not all(map(is_numbered, wanted))
+    if by_name or (not table.named and table.n_columns == options.n_columns):
+        spellings = {folded(name): name for name in free} | {folded(key): name for key, name in table.aliases.items()}
+        found = [name if name in table.frame else spellings.get(folded(name)) for name in wanted]
+        if absent := [name for name, column in zip(wanted, found, strict=True) if column is None]:
+            raise InputError(
+                f"{table.path} lacks {counted(len(absent), 'feature')} that the model needs: {listed(absent)}. "
+                f"Add or rename columns; it has: {listed(table.names, 20)}."
+            )
+        return [name for name in found if name is not None]
+    usable = set(
+        table.features or (name for name in free if not _by_name(table, name) and _by_type(table.frame[name]) is None)
+    )
+    columns = [name for name in free if name in usable]
+    if len(columns) != len(wanted):
+        raise InputError(
+            f"{table.path} has {counted(len(columns), 'column')} of numbers for the model's {len(wanted):,}, and no "
+            "names to match them by. Say what the others are, with --bag, --label or --ignore."
+        )
+    if columns != list(wanted):
+        table.notes.append("With no names to go by, columns were matched to the model's features in order.")
+    return columns
+
+
+def _screened(table: Table, bags: Membership, names: list[str], facts: Collection[str]) -> dict[str, str]:
+    """The reason to leave out each column that has one."""
+    if table.features is not None:
+        declared = set(table.features)
+        return {name: "annotation" for name in names if name not in declared}
+    reasons = {}
+    for name in names:
+        in_sheet = "in the label sheet" if folded(name) in map(folded, facts) else None
+        if reason := in_sheet or _by_name(table, name) or _by_type(table.frame[name]):
+            reasons[name] = reason
+    rest = [name for name in names if name not in reasons]
+    suspects = {name: reason for name in rest if (reason := _by_values(name, table.frame[name], bags))}
+    # Points on a line may well be 0, 1, 2, ...: a column is a suspect only beside one that measures something.
+    if suspects and any(table.frame[name].nunique() > 1 for name in rest if name not in suspects):
+        reasons |= suspects
+    elif suspects:
+        table.notes.append(f"Kept {listed(suspects)} ({listed(set(suspects.values()))}), as no other column varies.")
+    return reasons
+
+
+def words(name: str) -> str:
+    """A name as lower-case words: sampleID, sample_id and Sample.Id are all "sample id"."""
+    return " ".join(re.findall(r"[^\W_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
+def _by_name(table: Table, name: str) -> str | None:
+    if is_numbered(name):
+        return "row numbers or names" if table.named else None
+    if name.startswith("..."):  # what R's readr calls a column with no name
+        return "row numbers"
+    patterns = {"row numbers": _ROW_NUMBER, "ids": _ID, "labels": _LABEL, "time": _CLOCK}
+    return next((reason for reason, pattern in patterns.items() if pattern.fullmatch(words(name))), None)
+
+
+def _by_type(column: pd.Series) -> str | None:
+    kind = column.dtype.kind
+    if kind == "O":
+        # A few stray words among numbers make no text column: they are errors, which must not cost a feature.
+        cells = column.dropna().iloc[:: 1 + len(column) // 10_000].astype(object)
+        cells = cells if all(isinstance(cell, str | float) for cell in cells) else cells.map(tidy)
+        is_number = [isinstance(cell, float) or is_dressed_number(cell) for cell in cells]
+        by_distinct = dict(zip(cells, is_number, strict=True)).values()
+        return None if any(2 * sum(votes) >= len(votes) > 0 for votes in (is_number, by_distinct)) else "text"
+    if kind not in "iuf":
+        return {"b": "true or false", "M": "time", "m": "time"}.get(kind, "not real numbers")
+    return "empty" if column.iloc[:1].isna().all() and column.isna().all() else None
+
+
+def _by_values(name: str, column: pd.Series, bags: Membership) -> str | None:
+    values = column.to_numpy(float, na_value=np.nan) if column.dtype.kind != "O" else pd.factorize(column)[0] / 2
+    timed = not _TIME_WORDS.isdisjoint(words(name).split())
+    # The first rows clear nearly every column, which saves passes over millions of rows.
+    for rows in (slice(1000), slice(None)):
+        reason = _pattern(values, bags, rows, timed)
+        if reason is None:
+            return None
+    if reason == "the same throughout each bag" and np.nanmin(values) == np.nanmax(values):
+        return None  # the same everywhere, so it tells nothing and harms nothing
+    return reason if len(values) - (len(bags.ids) if reason != "row numbers" else 0) >= _EVIDENCE else None
+
+
+def _pattern(values: np.ndarray, bags: Membership, rows: slice, timed: bool) -> str | None:
+    """What is regular about some rows of a column."""
+    if values[0] in (0, 1) and (np.diff(values[rows]) == 1).all():
+        return "row numbers"
+    order = bags.rows(rows)
+    steps = np.diff(values[order])[np.diff(bags.owners[order]) == 0]
+    steps = steps[~np.isnan(steps)]
+    if not steps.any():
+        return "the same throughout each bag"
+    if (steps == 1).all() and values[0] % 1 == 0 and len(steps) >= _EVIDENCE:
+        return "row numbers"
+    return "time" if timed and (steps >= 0).all() else None

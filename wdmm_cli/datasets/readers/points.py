@@ -1,0 +1,103 @@
+"""The chosen columns as bags of points."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wdmm_cli.bags import LARGEST_COORDINATE, Bags, BoolArray, FloatArray, IntArray
+from wdmm_cli.datasets.dataset import counted, listed
+from wdmm_cli.datasets.readers.cells import tidy
+from wdmm_cli.datasets.readers.membership import Membership
+from wdmm_cli.datasets.readers.options import ReadOptions
+from wdmm_cli.datasets.readers.table import Table
+from wdmm_cli.errors import InputError
+
+_BLOCK = 8192  # rows that are turned from columns into points while they fit in the cache
+
+
+def make_bags(
+    table: Table, features: list[str], bags: Membership, wanted: BoolArray, options: ReadOptions
+) -> tuple[Bags, BoolArray, IntArray | None]:
+    """The `wanted` bags that have points, which those are, and the points' numbers if some were dropped."""
+    weight = table.roles.get("weight")
+    columns = {name: _numbers(table, name, bags) for name in (*features, *filter(None, [weight]))}
+    usable = wanted[bags.owners]
+    complete = _complete(table, columns, bags, usable, options)
+    sizes = np.bincount(bags.owners, minlength=len(bags.ids))
+    rows, numbers = bags.order, None
+    if not complete.all():
+        kept = np.flatnonzero(complete[bags.rows()])
+        rows = kept if rows is None else rows[kept]
+        if not np.array_equal(complete, usable):
+            numbers = kept - (np.cumsum(sizes) - sizes)[bags.owners[rows]]
+        sizes = np.bincount(bags.owners[rows], minlength=len(bags.ids))
+    if emptied := [bags.ids[place] for place in np.flatnonzero(wanted & (sizes == 0))]:
+        if options.model_features is not None or not sizes.any():
+            raise InputError(f'{table.path}: every point of bag "{emptied[0]}" has a missing value. Fill them in.')
+        table.notes.append(f"Dropped {counted(len(emptied), 'bag')} with no complete point: {listed(emptied)}.")
+
+    points = np.empty((sizes.sum(), len(features)))
+    for start in range(0, len(points), _BLOCK):
+        span = slice(start, start + _BLOCK)
+        for position, name in enumerate(features):
+            points[span, position] = columns[name][span if rows is None else rows[span]]
+    if options.arcsinh is not None:
+        np.arcsinh(np.divide(points, options.arcsinh, out=points), out=points)
+    weights = None if weight is None else columns[weight][slice(None) if rows is None else rows]
+    present = sizes > 0
+    try:
+        return Bags.from_stacked(points, sizes[present], weights, np.array(bags.ids)[present]), present, numbers
+    except InputError as error:
+        raise InputError(f"{table.path}: {error}") from error
+
+
+def _numbers(table: Table, name: str, bags: Membership) -> FloatArray:
+    column = table.frame[name]
+    if column.dtype.kind in "biuf":
+        return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
+    cells = column.to_numpy(object)
+    row = next((row for row, cell in enumerate(cells) if not isinstance(cell, float | int)), None)
+    if row is not None:
+        raise InputError(
+            f'{_about(table, bags, row)} has "{tidy(cells[row])[:60]}" in "{name}", which is not a plain number. '
+            "Correct the cell, delete the row if it is no point, or leave the column out with --ignore."
+        )
+    return cells.astype(float)
+
+
+def _about(table: Table, bags: Membership, row: int | np.integer) -> str:
+    return f'{table.where(row)}: bag "{bags.ids[bags.owners[row]]}"'
+
+
+def _complete(
+    table: Table, columns: dict[str, FloatArray], bags: Membership, usable: BoolArray, options: ReadOptions
+) -> BoolArray:
+    """The usable rows that have a value in every column. Others are an error unless they may be dropped."""
+    complete, gappy = usable.copy(), []
+    for name, values in columns.items():
+        if (
+            values.dtype.kind != "f"
+            or -LARGEST_COORDINATE <= float(values.min()) <= float(values.max()) <= LARGEST_COORDINATE
+        ):
+            continue
+        if (huge := usable & (np.abs(values, dtype=float) > LARGEST_COORDINATE)).any():
+            row = huge.argmax()
+            raise InputError(
+                f'{_about(table, bags, row)} has {values[row]} in "{name}". Correct it, or empty the cell.'
+            )
+        if not (gaps := usable & np.isnan(values)).any():
+            continue
+        if options.missing != "drop":
+            raise InputError(
+                f'{_about(table, bags, gaps.argmax())} has a missing value in "{name}" ({gaps.sum():,} in all). '
+                "Fill it in, drop such points with --missing drop, or leave the column out with --ignore."
+            )
+        complete &= ~gaps
+        gappy.append(name)
+    if gappy:
+        owners = bags.owners[usable & ~complete]
+        table.notes.append(
+            f"Dropped {len(owners):,} of {usable.sum():,} points, in {counted(len(np.unique(owners)), 'bag')}, "
+            f"for a missing value in: {listed(gappy)}."
+        )
+    return complete

@@ -1,0 +1,129 @@
+"""The one shape that every format is read into: a table with a row per point."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from wdmm_cli.datasets.dataset import listed
+from wdmm_cli.datasets.readers.cells import folded
+from wdmm_cli.datasets.readers.options import ROLES, ReadOptions
+from wdmm_cli.errors import InputError
+
+
+@dataclass
+class Table:
+    """Columns of numbers or text. The frame's index holds the line or row numbers that errors quote."""
+
+    path: Path
+    frame: pd.DataFrame
+    named: bool = True  # False where the columns have only the names that `numbered` gives
+    features: list[str] | None = None  # set by formats that tell measurements from the rest
+    roles: dict[str, str] = field(default_factory=dict)  # the columns of bag ids, labels and so on
+    aliases: dict[str, str] = field(default_factory=dict)  # other names for columns
+    decimal: str | None = None  # the mark that the file's numbers show
+    usual_decimal: str = "."  # the mark that goes with its separator
+    unit: str = "point"  # what the index counts
+    notes: list[str] = field(default_factory=list)
+    files: dict[Path, int] = field(default_factory=dict)  # for a folder: each file's number of rows
+    lacking: dict[str, Path] = field(default_factory=dict)  # for a folder: a file that does not have this column
+
+    def __post_init__(self) -> None:
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise InputError(f'{self.path} has two columns named "{repeated[0]}". Rename or remove one.')
+
+    @property
+    def names(self) -> list[str]:
+        return self.frame.columns.tolist()
+
+    @property
+    def n_columns(self) -> int:
+        """How many columns are known by number alone."""
+        return sum(map(is_numbered, self.names))
+
+    def where(self, row: int | np.integer) -> str:
+        """The file and line of a row, to start an error with."""
+        path = self.path
+        if self.files:
+            path = list(self.files)[np.searchsorted(np.cumsum(list(self.files.values())), row, side="right")]
+        return f"{path}, {self.unit} {self.frame.index[row]}"
+
+    def find(self, wanted: str) -> str | None:
+        """The column that a user means by a name, an alias or a number."""
+        return self.aliases.get(wanted) or find_column(self.names, wanted)
+
+    def select(self, patterns: Sequence[str], option: str, required: bool = True) -> list[str]:
+        """The columns that names, numbers, ranges (3-168, 3-) and patterns (CD*) stand for."""
+        chosen: list[str] = []
+        for pattern in patterns:
+            if name := self.find(pattern):
+                found = [name]
+            elif span := re.fullmatch(r"([1-9]\d*)-(\d*)", pattern):
+                last = int(span[2] or len(self.names))
+                found = self.names[int(span[1]) - 1 : last] if last <= len(self.names) else []
+            else:
+                found = [name for name in self.names if fnmatchcase(folded(name), folded(pattern))]
+            if required and not found:
+                raise self.no_column(pattern, option)
+            chosen += found
+        return list(dict.fromkeys(chosen))
+
+    def no_column(self, wanted: str, option: str) -> InputError:
+        problem = f'{self.path} has no column "{wanted}" for --{option}.'
+        if not self.named:
+            return InputError(f"{problem} It has no header, so give a column's number, counted from 1.")
+        return InputError(f"{problem} Give its number, counted from 1, or one of: {listed(self.names, 20)}.")
+
+
+def numbered(count: int) -> list[str]:
+    """Names for columns that have none."""
+    return [f"column {position + 1}" for position in range(count)]
+
+
+def is_numbered(name: str) -> bool:
+    return bool(re.fullmatch(r"column \d+", name))
+
+
+def is_position(wanted: str) -> bool:
+    return bool(re.fullmatch(r"-?\d{1,9}", wanted))
+
+
+def find_column(names: list[str], wanted: str) -> str | None:
+    """By name, then by name in any letter case, then by number: 1 is the first column and -1 the last."""
+    if wanted in names:
+        return wanted
+    key = folded(wanted)
+    if alike := [name for name in names if folded(name) == key]:
+        return alike[0]
+    if is_position(wanted) and 0 < abs(position := int(wanted)) <= len(names):
+        return names[position - 1 if position > 0 else position]
+    return None
+
+
+def role_columns(names: list[str], options: ReadOptions, defaults: dict[str, str]) -> dict[str, str]:
+    """The column for each role that has one.
+
+    An option comes first. Next are a model's memory, a column named after the role, and the format's `defaults`,
+    none of which may take a column that is wanted for something else.
+    """
+    given = {role: wanted for role in ROLES if (wanted := getattr(options, role)) is not None}
+    found = {role: name for role, wanted in given.items() if (name := find_column(names, wanted))}
+    roles = {role: name for role, name in found.items() if role not in options.inherited}
+    model = options.model_features or ()
+    if len(names) == len(model):
+        return roles
+    taken = {folded(name) for name in (*roles.values(), *model, *(options.features or ()), *(options.ignore or ()))}
+    for role in ROLES:
+        if role != "split" and (role not in given or role in options.inherited):
+            name = found.get(role) or find_column(names, role) or defaults.get(role)
+            if name and folded(name) not in taken:
+                roles[role] = name
+                taken.add(folded(name))
+    return roles

@@ -1,0 +1,135 @@
+"""Delimited text: CSV, TSV and the like, plain or compressed."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import lzma
+import re
+import warnings
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from wdmm_cli.datasets.dataset import counted
+from wdmm_cli.datasets.readers.cells import decimal_mark, marks, tidy
+from wdmm_cli.datasets.readers.layout import Layout, find_layout
+from wdmm_cli.datasets.readers.options import ReadOptions
+from wdmm_cli.datasets.readers.table import Table, role_columns
+from wdmm_cli.errors import InputError
+
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_HEAD_LINES, _HEAD_CHARACTERS = 100, 100_000
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
+
+
+def read(path: Path, options: ReadOptions) -> Table:
+    with open_text(path, options) as file:
+        return parse(file, path, options)
+
+
+def open_text(path: Path, options: ReadOptions) -> IO[str]:
+    return _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=options.encoding or "utf-8-sig")
+
+
+def parse(file: IO[str], path: Path, options: ReadOptions, separator: str | None = None) -> Table:
+    """The table in a text file. Its first lines give the layout, and pandas then reads it in one pass."""
+    layout = find_layout(path, _head(file), options, separator)
+    roles = role_columns(layout.names, options, {})
+    texts = set(layout.names) if options.is_sheet else {roles[role] for role in roles if role != "weight"}
+    ids = {roles.get("bag"), roles.get("group")}
+    cells = (cell for row in layout.rows for name, cell in zip(layout.names, row, strict=False) if name not in ids)
+    usual = "," if layout.separator == ";" else "."
+    decimal = options.decimal or (None if options.is_sheet else decimal_mark(cells, usual, path))
+
+    file.seek(0)
+    for _ in range(layout.start):
+        file.readline()
+    frame = _frame(file, path, layout, decimal, texts)
+    table = Table(path, frame, layout.named, decimal=decimal, usual_decimal=usual, unit="line")
+    if layout.titles:
+        table.notes.append(f"Skipped {counted(layout.titles, 'line')} of text above the table.")
+    _drop_footer(table)
+    return table
+
+
+def _head(file: IO[str]) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    while len(lines) < _HEAD_LINES and (size < _HEAD_CHARACTERS or len(lines) < 10) and (line := file.readline()):
+        lines.append(line)
+        size += len(line)
+    return lines
+
+
+def _frame(file: IO[str], path: Path, layout: Layout, decimal: str | None, texts: set[str]) -> pd.DataFrame:
+    width = len(layout.names)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a column of numbers and text is sorted out later
+            frame = pd.read_csv(
+                file,
+                sep=r"\s+" if layout.separator == " " else layout.separator,
+                decimal="." if decimal in (None, layout.separator) else decimal,
+                names=range(layout.n_fields),
+                dtype={position: "category" for position, name in enumerate(layout.names) if name in texts},
+                # Only an empty cell is a gap here: NA may be a bag's id, and a row of NA is not a blank row.
+                keep_default_na=False,
+                na_values=[""],
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_wide(path, layout.start + int(found[1]), width) from error
+        raise
+    frame.index = pd.RangeIndex(layout.start + 1, layout.start + 1 + len(frame))
+    for position in range(width, layout.n_fields):
+        if len(stray := frame.pop(position).dropna().map(tidy).loc[lambda cells: cells != ""]):
+            raise _too_wide(path, stray.index[0], width)
+    frame.columns = layout.names
+    return _without_blanks_and_headers(frame)
+
+
+def _too_wide(path: Path, line: int, width: int) -> InputError:
+    return InputError(
+        f"{path}, line {line} has more fields than the table's {counted(width, 'column')}. Name every column, and "
+        'put quotes around any value that holds the separator. If commas are decimal marks, add --decimal ",".'
+    )
+
+
+def _without_blanks_and_headers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop blank rows, and the headers that joining files end to end leaves behind."""
+    blank, header = np.arange(len(frame)), np.arange(len(frame))
+    for name, column in frame.items():
+        if not len(blank) and not len(header):
+            return frame
+        cells = column if len(blank) == len(frame) else column.iloc[blank]
+        if column.dtype.kind == "O":
+            blank = blank[cells.isna().to_numpy() | cells.isin(["\t", "\xa0", "\x1a"]).to_numpy()]
+            cells = column if len(header) == len(frame) else column.iloc[header]
+            header = header[(cells.isin([name, f"\ufeff{name}"]) | cells.isna()).to_numpy()]
+        else:
+            blank, header = blank[cells.isna().to_numpy()], header[column.isna().to_numpy()[header]]
+    unwanted = np.union1d(blank, header)
+    return frame.drop(frame.index[unwanted]).infer_objects() if len(unwanted) else frame
+
+
+def _drop_footer(table: Table) -> None:
+    """Drop the remarks and rows of totals that end a table."""
+    frame, end = table.frame, len(table.frame)
+    if all(dtype.kind != "O" for dtype in frame.dtypes):
+        return
+    while end > 1:
+        above, row = ([tidy(cell) for cell in frame.iloc[position]] for position in (end - 2, end - 1))
+        filled = [cell for cell in row if cell]
+        is_total = filled and _SUMMARY.fullmatch(filled[0]) and filled[0] not in above
+        is_remark = len(row) > 1 and filled == row[:1] and not marks(row[0]) and row[0] != above[0]
+        if not is_total and not (is_remark and re.search(r"[\s:#*`]", row[0])):
+            break
+        table.notes.append(f'Skipped line {frame.index[end - 1]} below the table, which starts "{filled[0][:40]}".')
+        end -= 1
+    if end < len(frame):
+        table.frame = frame.iloc[:end].copy()
