@@ -12,15 +12,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-import numpy as np
-from numpy.typing import NDArray
-
 from wdmm_cli.errors import InputError
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the command line imports this module at start-up
     import pandas as pd
+    from numpy.typing import NDArray
 
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, "NDArray[Any]"]
 
 _FORMULA = re.compile(r"(?![+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$)(?![+-]+$)[=+\-@\t\r]")
 _unfinished: set[Path] = set()
@@ -72,6 +70,8 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 def save_archive(path: Path, kind: str, version: int, meta: dict[str, Any], arrays: Arrays) -> None:
     """Write arrays and JSON metadata as one `.npz` that names its kind and format version."""
+    import numpy as np
+
     header = json.dumps({"kind": kind, "version": version, "meta": meta}).encode()
     with atomic_file(path) as file:
         contents: dict[str, Any] = {"wdmm": np.frombuffer(header, np.uint8), **arrays}
@@ -80,6 +80,8 @@ def save_archive(path: Path, kind: str, version: int, meta: dict[str, Any], arra
 
 def load_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
     """Read what `save_archive` wrote. The zip format's checksums catch damage."""
+    import numpy as np
+
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             header = json.loads(archive["wdmm"].tobytes())

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from contextlib import closing
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import click
 
+from wdmm_cli.cli.bars import Bars
+from wdmm_cli.cli.interrupt import Interrupted, run_interruptibly
 from wdmm_cli.errors import InputError
+from wdmm_cli.progress import listening
+from wdmm_cli.storage import discard_unfinished
 
 COMMANDS = (
     "generate", "info", "distances", "evaluate", "fit", "predict", "explain", "plot", "goodness", "reproduce", "cache",
@@ -21,11 +27,34 @@ class Program(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return getattr(import_module(f"wdmm_cli.cli.{name}"), name) if name in COMMANDS else None
 
+    def __call__(self, *arguments: Any, **settings: Any) -> None:
+        bars = Bars()
+
+        def tidy() -> None:
+            bars.close()
+            discard_unfinished()
+
+        run_interruptibly(partial(self.main, *arguments, obj=bars, **settings), tidy)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
-        except InputError as error:
-            raise click.ClickException(str(error)) from error
+            with closing(ctx.ensure_object(Bars)) as bars, listening(bars):
+                return super().invoke(ctx)
+        except KeyboardInterrupt as error:
+            raise Interrupted from error
+        except BrokenPipeError:  # as after `| head`, which click ends quietly
+            raise
+        except (InputError, MemoryError, OSError) as error:
+            raise click.ClickException(_message(error)) from error
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        detail = f" ({error})" if str(error) else ""
+        return f"Out of memory{detail}. Try fewer --jobs, --max-points for large bags, or fewer bags."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
 
 
 @click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})

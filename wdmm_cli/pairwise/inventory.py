@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
+
+from wdmm_cli.errors import InputError
 
 SUFFIX = ".tile"
 LABEL = "metric.txt"
@@ -28,12 +32,10 @@ class Entry:
     used: float  # seconds since the epoch
 
     def remove(self) -> None:
-        # A run may be adding a tile, which then stays; what matters is that each file is whole or gone.
-        with suppress(FileNotFoundError):
-            for path in self.folder.iterdir():
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
-        with suppress(OSError):
-            self.folder.rmdir()
+        # A running job may add a file meanwhile, or take one away; neither is a fault.
+        shutil.rmtree(self.folder, ignore_errors=True)
+        if self.folder.exists() and not os.access(self.folder, os.W_OK):
+            raise InputError(f"{self.folder}: cannot remove it. Ask its owner for the right to write there.")
 
 
 def entries(root: Path) -> list[Entry]:
@@ -57,9 +59,7 @@ def _entries(root: Path) -> Iterator[Entry]:
         yield Entry(folder, name, label, len(stats), sum(stat.st_size for stat in stats), used)
 
 
-def beyond(found: list[Entry], size: float) -> list[Entry]:
-    """The entries to remove, those unused for longest, so that the rest take at most `size` bytes."""
-    kept = list(found)
-    while sum(entry.size for entry in kept) > size:
-        kept.pop()
-    return found[len(kept) :]
+def within(found: list[Entry], size: float) -> list[Entry]:
+    """The first entries, as many as take at most `size` bytes together."""
+    totals = accumulate(entry.size for entry in found)
+    return [entry for entry, total in zip(found, totals, strict=True) if total <= size]

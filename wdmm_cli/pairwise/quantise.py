@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wdmm_cli import progress
 from wdmm_cli.bags import Bags, FloatArray, IntArray, as_bags
@@ -40,6 +41,17 @@ def quantise(bags: Bags, max_points: int, n_jobs: int | None = 1) -> tuple[Bags,
             centres[index], weights[index], errors[index] = result
             advance(float(bags.sizes[index]))
     return Bags([centres[index] if index in centres else bags[index] for index in range(len(bags))], weights), errors
+
+
+def error_summary(errors: FloatArray, ids: NDArray[np.str_], max_points: int) -> str:
+    """What `quantise` changed, in a line for the user."""
+    if not errors.any():
+        return f"No bag has more than {max_points:,} distinct points, so the distances are unchanged."
+    return (
+        f"Reduced {np.count_nonzero(errors):,} bags to {max_points:,} weighted centres. Each moved by at most "
+        f'{errors.max():.3g} in W2 (bag "{ids[errors.argmax()]}"; median {np.median(errors[errors > 0]):.3g}), '
+        f"so a Wasserstein distance is off by at most {np.sort(errors)[-2:].sum():.3g}."
+    )
 
 
 def _quantise_one(bags: Bags, count: int, index: int) -> tuple[FloatArray, FloatArray, float]:
