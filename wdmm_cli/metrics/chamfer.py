@@ -13,12 +13,13 @@ from wdmm_cli.metrics.base import Metric
 from wdmm_cli.metrics.batches import same_support, stacked
 from wdmm_cli.metrics.discrepancy import use_support
 from wdmm_cli.metrics.embedding import euclidean, euclidean_seconds
-from wdmm_cli.metrics.solvers.lanes import DOUBLES, least, load, minimum
+from wdmm_cli.metrics.solvers.lanes import DOUBLES, least, load, minimum, spread, store
 from wdmm_cli.metrics.solvers.panels import (
-    PANEL_POINTS,
+    GROUP,
     Panel,
     fill_squares,
     panel_pairs,
+    squares_buffer,
     squares_seconds,
     tree_seconds,
 )
@@ -41,9 +42,10 @@ class Chamfer(Metric):
     def prepare(self, bags: Bags) -> Prepared:
         if bags.codes is None or bags.support is None or not _by_bins(bags):
             return Prepared(bags, None)
-        support, nearest = bags.support.copy(), np.full((len(bags), len(bags.support)), np.inf)
+        support = np.pad(bags.support, ((0, -len(bags.support) % DOUBLES), (0, 0)), "edge")
+        nearest = np.full((len(bags), len(support)), np.inf)
         _nearest_bins(nearest, euclidean(support, support), bags.codes, bags.offsets)
-        return Prepared(bags, nearest**2)
+        return Prepared(bags, nearest[:, : len(bags.support)] ** 2)
 
     def block(self, rows: Prepared, cols: Prepared) -> FloatArray:
         x, y = rows.bags, cols.bags
@@ -84,10 +86,10 @@ def _by_trees(sources: Bags, targets: Bags) -> FloatArray:
 def _by_panels(rows: Bags, cols: Bags, *, upper: bool) -> FloatArray:
     right = stacked(cols)
     left = right if upper else stacked(rows)
-    sums, squares = np.zeros((len(rows), len(cols))), np.empty(PANEL_POINTS)
-    from_rows, from_cols = np.full(len(left.points), np.inf), np.full(len(right.points), np.inf)
+    sums, buffer = np.zeros((len(rows), len(cols))), squares_buffer()
+    from_rows, from_cols = np.full(len(left.points), np.inf), np.full(len(right.points) + GROUP, np.inf)
     for row, col, products in panel_pairs(left, right, upper=upper):
-        _add_nearest(sums, row, col, products, from_rows[row.first_point :], from_cols[col.first_point :], squares)
+        _add_nearest(sums, row, col, products, from_rows[row.first_point :], from_cols[col.first_point :], buffer)
     if upper:
         np.fill_diagonal(sums, 0)
     return sums
@@ -101,16 +103,15 @@ def _add_nearest(
     products: FloatArray,
     from_rows: FloatArray,
     from_cols: FloatArray,
-    squares: FloatArray,
+    buffer: FloatArray,
 ) -> None:
     """`from_rows` and `from_cols` hold each point's least square to a bag that is not yet seen to its end."""
     n_rows, n_cols = len(row.offsets) - 1, len(col.offsets) - 1
     for a in range(n_rows):
         out = sums[row.first_bag + a, col.first_bag :]
         for i in range(row.offsets[a], row.offsets[a + 1]):
-            fill_squares(squares, i, row, col, products)
-            for j in range(len(col.points)):
-                from_cols[j] = squares[j] if squares[j] < from_cols[j] else from_cols[j]
+            squares = buffer[fill_squares(buffer, i, row, col, products)]
+            _lower(from_cols, squares, len(col.points))
             nearest, weight = from_rows[i], row.weights[i]
             for b in range(n_cols - col.cut):
                 out[b] += weight * _least(squares, col.offsets[b], col.offsets[b + 1], nearest)
@@ -126,23 +127,28 @@ def _add_nearest(
 
 
 @kernel(forceinline=True, _nrt=False)
+def _lower(found: FloatArray, values: FloatArray, count: int) -> None:
+    """`found = minimum(found, values)` over `count` entries, rounded up to whole vectors."""
+    for place in range(0, count, DOUBLES):
+        # Adding zero keeps LLVM from making this a masked store, which is six times slower on AMD.
+        store(found, place, minimum(load(found, place), load(values, place)) + spread(0.0))
+
+
+@kernel(forceinline=True, _nrt=False)
 def _least(values: FloatArray, start: int, end: int, found: float) -> float:
-    if end - start < 2 * DOUBLES:
+    if end - start < GROUP:
         for place in range(np.uint64(start), np.uint64(end)):
-            found = min(found, values[place])
+            found = values[place] if values[place] < found else found
         return found
-    low, high = load(values, end - 2 * DOUBLES), load(values, end - DOUBLES)  # these may overlap the loop's last
-    while start < end - 2 * DOUBLES:
+    low, high = load(values, end - GROUP), load(values, end - DOUBLES)  # these may overlap the loop's last
+    while start < end - GROUP:
         low, high = minimum(low, load(values, start)), minimum(high, load(values, start + DOUBLES))
-        start += 2 * DOUBLES
-    return min(found, least(minimum(low, high)))
+        start += GROUP
+    return least(minimum(minimum(low, high), spread(found)))
 
 
 @kernel(_nrt=False)
 def _nearest_bins(nearest: FloatArray, ground: FloatArray, codes: IntArray, offsets: IntArray) -> None:
     for bag in range(len(nearest)):
-        found = nearest[bag]
         for point in range(offsets[bag], offsets[bag + 1]):
-            distances = ground[codes[point]]
-            for k in range(len(found)):
-                found[k] = min(found[k], distances[k])
+            _lower(nearest[bag], ground[codes[point]], nearest.shape[1])

@@ -70,7 +70,7 @@ def _solve_all(
                 continue
             logs, trial = trial, logs
             for c in range(width):
-                best[c], lengths[c] = objectives[c], 1.0
+                best[c], lengths[c] = objectives[c], 0.0 if errors[c] <= tolerance else 1.0
                 goals[c] = (
                     1e300 if errors[c] <= tolerance else max(min(0.1, errors[c]), 0.1 * tolerance / errors[c]) ** 2
                 )
@@ -96,10 +96,12 @@ def _advance(
     for i in range(len(logs)):
         for c in range(logs.shape[1]):
             moved = logs[i, c] + lengths[c] * steps[i, c]
-            past = max(moved - max(logs[i, c], knees[i, c]), 0.0)
+            past = moved - (logs[i, c] if logs[i, c] > knees[i, c] else knees[i, c])
+            past = past if past > 0 else 0.0
             trial[i, c] = moved - past + 2 * past / (2 + past)
         for c in range(logs.shape[1]):
-            masses[i, c] = weights[i, c] * exp64(max(trial[i, c], -200.0))  # less would make slow, subnormal products
+            ratio = exp64(trial[i, c]) if trial[i, c] > -200 else 0.0  # less would make slow, subnormal products
+            masses[i, c] = weights[i, c] * ratio
 
 
 @kernel(fastmath=REORDER, _nrt=False)

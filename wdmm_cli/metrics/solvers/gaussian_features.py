@@ -107,6 +107,6 @@ def _fill_bumps(values: FloatArray, positions: FloatArray, nodes: FloatArray) ->
         row = values[i * len(nodes) :]
         for k in range(len(nodes)):
             gap = positions[i] - nodes[k]
-            row[k] = max(-gap * gap, -200.0)  # smaller numbers would make subnormal products, which are slow
+            row[k] = -gap * gap if gap * gap < 200 else -200.0  # less would make slow, subnormal products
     for k in range(len(values)):
         values[k] = exp64(values[k])

@@ -19,6 +19,7 @@ from wdmm_cli.metrics.solvers.panels import (
     panel_pairs,
     singletons,
     square_between,
+    squares_buffer,
     squares_seconds,
 )
 
@@ -29,9 +30,9 @@ _SMALL_BAG_WORK = 400_000  # points² × (features + 20) under which a plain loo
 def mean_costs(rows: Stack, cols: Stack, bandwidth: float | None, *, upper: bool = False) -> FloatArray:
     """The mean cost for each pair of bags; with `upper`, right only above the diagonal."""
     means, factor = np.zeros((rows.n_bags, cols.n_bags)), _factor(bandwidth)
-    squares, sums = np.empty((2, PANEL_POINTS))
+    buffer, sums = squares_buffer(), np.empty(PANEL_POINTS)
     for row, col, products in panel_pairs(rows, cols, upper=upper):
-        _add_costs(means, row, col, products, factor, squares, sums)
+        _add_costs(means, row, col, products, factor, buffer, sums)
     return means
 
 
@@ -54,7 +55,7 @@ def own_costs(bags: Stack, bandwidth: float | None) -> FloatArray:
 
 def cost_seconds(n_features: int) -> float:
     """The time for one pair of points."""
-    return 6e-10 + squares_seconds(n_features)
+    return 1e-9 + squares_seconds(n_features)
 
 
 def _factor(bandwidth: float | None) -> float:
@@ -68,7 +69,7 @@ def _add_costs(
     col: Panel,
     products: FloatArray,
     factor: float,
-    squares: FloatArray,
+    buffer: FloatArray,
     sums: FloatArray,
 ) -> None:
     count = len(col.points)
@@ -76,8 +77,7 @@ def _add_costs(
         for j in range(count):
             sums[j] = 0.0
         for i in range(row.offsets[a], row.offsets[a + 1]):
-            fill_squares(squares, i, row, col, products)
-            weight = row.weights[i]
+            squares, weight = buffer[fill_squares(buffer, i, row, col, products)], row.weights[i]
             if factor == _EUCLIDEAN:
                 for j in range(count):
                     sums[j] += weight * np.sqrt(squares[j])

@@ -8,13 +8,16 @@ import numpy as np
 
 from wdmm_cli.bags import FloatArray
 from wdmm_cli.compiled import kernel
+from wdmm_cli.metrics.solvers.lanes import DOUBLES, load, maximum, minimum, spread, store
 from wdmm_cli.metrics.solvers.panels import (
+    GROUP,
     PANEL_POINTS,
     Panel,
     Stack,
     fill_squares,
     panel_pairs,
     singletons,
+    squares_buffer,
     squares_seconds,
     tree_seconds,
 )
@@ -46,15 +49,16 @@ def _scan_seconds(size: float, n_features: int, count: int) -> float:
 
 
 def _by_panels(bag: Stack, centres: FloatArray, count: int) -> tuple[FloatArray, FloatArray]:
-    nearest, sums = np.full((count, len(centres)), np.inf), np.zeros((3, len(centres)))
-    squares, queries = np.empty(PANEL_POINTS), singletons(centres)
+    nearest, sums = np.full((count, len(centres) + GROUP), np.inf), np.zeros((3, len(centres)))
+    buffer, queries = squares_buffer(), singletons(centres)
     for row, col, products in panel_pairs(bag, queries):
-        _keep_nearest(nearest, row, col, products, squares)
+        _keep_nearest(nearest, row, col, products, buffer)
+    nearest = nearest[:, : len(centres)]
     if (bag.weights == bag.weights[0]).all():
         sums[0], sums[1], sums[2] = bag.weights[0], 1, bag.weights[0] * (nearest[0] == 0)
     else:
         for row, col, products in panel_pairs(bag, queries):
-            _weigh(sums, _TIE * nearest[-1, col.first_point :][:PANEL_POINTS], row, col, products, squares)
+            _weigh(sums, _TIE * nearest[-1, col.first_point :][:PANEL_POINTS], row, col, products, buffer)
     return nearest[-1], sums
 
 
@@ -76,23 +80,25 @@ def _by_tree(bag: Stack, centres: FloatArray, count: int) -> tuple[FloatArray, F
 
 
 @kernel(_nrt=False)
-def _keep_nearest(nearest: FloatArray, row: Panel, col: Panel, products: FloatArray, squares: FloatArray) -> None:
+def _keep_nearest(nearest: FloatArray, row: Panel, col: Panel, products: FloatArray, buffer: FloatArray) -> None:
     """An insertion sort without branches, for all of the panel's centres at once."""
     for i in range(len(row.points)):
-        fill_squares(squares, i, row, col, products)
+        squares = buffer[fill_squares(buffer, i, row, col, products)]
         for rank in range(len(nearest)):
             kept = nearest[rank, col.first_point :]
-            for j in range(len(col.points)):
-                kept[j], squares[j] = min(kept[j], squares[j]), max(kept[j], squares[j])
+            for j in range(0, len(col.points), DOUBLES):
+                old, new = load(kept, j), load(squares, j)
+                store(kept, j, minimum(old, new) + spread(0.0))  # adding zero avoids a slow masked store
+                store(squares, j, maximum(old, new) + spread(0.0))
 
 
 @kernel(_nrt=False)
 def _weigh(
-    sums: FloatArray, limits: FloatArray, row: Panel, col: Panel, products: FloatArray, squares: FloatArray
+    sums: FloatArray, limits: FloatArray, row: Panel, col: Panel, products: FloatArray, buffer: FloatArray
 ) -> None:
     masses, members, centres = sums[0, col.first_point :], sums[1, col.first_point :], sums[2, col.first_point :]
     for i in range(len(row.points)):
-        fill_squares(squares, i, row, col, products)
+        squares = buffer[fill_squares(buffer, i, row, col, products)]
         weight = row.weights[i]
         for j in range(len(col.points)):
             around = 1.0 if (squares[j] > 0) & (squares[j] <= limits[j]) else 0.0

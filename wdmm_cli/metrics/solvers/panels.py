@@ -13,9 +13,12 @@ import numpy as np
 from wdmm_cli.bags import FloatArray, IntArray
 from wdmm_cli.compiled import REORDER, kernel
 from wdmm_cli.metrics.embedding import CANCELLATION
+from wdmm_cli.metrics.solvers.lanes import DOUBLES, load, spread, store
 
 PANEL_POINTS = 480
-DIRECT_FEATURES = 6  # up to here, differences are faster than a matrix product
+GROUP = 2 * DOUBLES  # points of a panel that are handled together
+DIRECT_FEATURES = 32  # up to here, differences are faster than a matrix product
+_ROWS = 4
 _NOTHING = np.empty((0, 0))
 
 
@@ -44,7 +47,7 @@ class Panel(NamedTuple):
     first_bag: int
     first_point: int
     cut: bool  # whether its last bag goes on in the next panel
-    layout: FloatArray  # with few features, one row per feature; with many, the centred points
+    layout: FloatArray  # with few features, a row per group, feature by feature; with many, the centred points
     norms: FloatArray  # with many features, the centred points' squared lengths
 
 
@@ -90,15 +93,21 @@ def _panels(stack: Stack, centre: FloatArray) -> list[Panel]:
             layout = points - centre
             norms = np.einsum("ik,ik->i", layout, layout)
         else:
-            layout, norms = np.zeros((n_features + n_features % 2, len(points))), np.empty(0)
-            layout[:n_features] = points.T
+            padded, norms = np.full((-(-len(points) // GROUP), GROUP, n_features), np.inf), np.empty(0)
+            padded.reshape(-1, n_features)[: len(points)] = points
+            layout = padded.transpose(0, 2, 1).copy().reshape(len(padded), -1)
         panels.append(Panel(points, weights, offsets, int(first) - 1, start, cut, layout, norms))
     return panels
 
 
+def squares_buffer() -> FloatArray:
+    """Room for `fill_squares`."""
+    return np.empty((_ROWS, PANEL_POINTS))
+
+
 def squares_seconds(n_features: int) -> float:
     """The time to find one squared distance."""
-    return 1e-10 + 6e-11 * n_features
+    return 1e-10 + 5e-11 * n_features
 
 
 def tree_seconds(n_features: int) -> float:
@@ -116,21 +125,43 @@ def square_between(x: FloatArray, i: int, y: FloatArray, j: int) -> float:
     return square
 
 
+@kernel(forceinline=True, _nrt=False)
+def fill_squares(buffer: FloatArray, i: int, row: Panel, col: Panel, products: FloatArray) -> int:
+    """Find the squared distances from point `i` of one panel to all of another, and return their row in `buffer`.
+
+    Call it for i = 0, 1, 2 and so on. The row is infinite from the panel's end up to a multiple of `GROUP`.
+    """
+    if len(products):
+        _from_products(buffer[0], i, row, col, products)
+        return 0
+    if i % _ROWS == 0:
+        _from_differences(buffer, row.points[i:], col.layout)
+    return i % _ROWS
+
+
+@kernel(_nrt=False)
+def _from_differences(buffer: FloatArray, points: FloatArray, layout: FloatArray) -> None:
+    """Four points against two vectors of others at a time, with the eight sums in registers."""
+    n_features, last = points.shape[1], len(points) - 1
+    x0, x1, x2, x3 = points[0], points[min(1, last)], points[min(2, last)], points[min(3, last)]
+    for group in range(len(layout)):
+        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = spread(0.0)
+        for k in range(n_features):
+            place = (group * n_features + k) * GROUP
+            a, b = load(layout, place), load(layout, place + DOUBLES)
+            c0, c1, c2, c3 = spread(x0[k]), spread(x1[k]), spread(x2[k]), spread(x3[k])
+            a0, b0 = a0 + (a - c0) * (a - c0), b0 + (b - c0) * (b - c0)
+            a1, b1 = a1 + (a - c1) * (a - c1), b1 + (b - c1) * (b - c1)
+            a2, b2 = a2 + (a - c2) * (a - c2), b2 + (b - c2) * (b - c2)
+            a3, b3 = a3 + (a - c3) * (a - c3), b3 + (b - c3) * (b - c3)
+        sums = (a0, b0, a1, b1, a2, b2, a3, b3)
+        for index in range(2 * _ROWS):
+            store(buffer, index // 2 * PANEL_POINTS + group * GROUP + index % 2 * DOUBLES, sums[index])
+
+
 @kernel(fastmath=REORDER, _nrt=False)
-def fill_squares(squares: FloatArray, i: int, row: Panel, col: Panel, products: FloatArray) -> None:
-    """Squared distances from point `i` of one panel to every point of another."""
-    count, layout = len(col.points), col.layout
-    if not len(products):
-        x, y = row.layout[0, i], row.layout[1, i]
-        for j in range(count):
-            squares[j] = (x - layout[0, j]) * (x - layout[0, j]) + (y - layout[1, j]) * (y - layout[1, j])
-        for half in range(1, len(layout) // 2):
-            k = 2 * half
-            x, y = row.layout[k, i], row.layout[k + 1, i]
-            for j in range(count):
-                squares[j] += (x - layout[k, j]) * (x - layout[k, j]) + (y - layout[k + 1, j]) * (y - layout[k + 1, j])
-        return
-    norm, cancelled = row.norms[i], 0
+def _from_products(squares: FloatArray, i: int, row: Panel, col: Panel, products: FloatArray) -> None:
+    count, norm, cancelled = len(col.points), row.norms[i], 0
     floor = CANCELLATION * norm  # near points have about equal norms
     for j in range(count):
         squares[j] = norm + col.norms[j] - 2 * products[i, j]
@@ -141,3 +172,5 @@ def fill_squares(squares: FloatArray, i: int, row: Panel, col: Panel, products: 
             squares[j] = square_between(row.points, i, col.points, j)
             cancelled -= 1
         j += 1
+    for j in range(count, count + -count % GROUP):
+        squares[j] = np.inf
