@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,8 +13,6 @@ from wdmm_cli.metrics.base import check_number, coarse
 from wdmm_cli.metrics.discrepancy import Discrepancy, Prepared
 from wdmm_cli.metrics.embedding import euclidean
 from wdmm_cli.metrics.solvers.gaussian_features import GaussianFeatures, box_of, embedding_seconds
-
-_LEAST_RANGE = 1.1  # decades between the narrowest and the widest candidate, so that all five differ when rounded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +36,10 @@ class MMD(Discrepancy):
     def candidates(self, bags: Bags) -> list[Self]:
         if self.bandwidth is not None:
             return [self]
-        low, high = (math.log10(coarse(spread)) for spread in spreads(bags))
-        widening = max(0.0, _LEAST_RANGE - (high - low)) / 2
-        return [replace(self, bandwidth=coarse(width)) for width in np.logspace(low - widening, high + widening, 5)]
+        # From the detail inside a bag to well past the spread between bags, where the kernel compares moments.
+        within, overall = (coarse(spread) for spread in spreads(bags))
+        widths = np.geomspace(min(within, overall / 10), 5.6 * overall, 6)
+        return [replace(self, bandwidth=coarse(width)) for width in widths]
 
     def block(self, rows: Prepared, cols: Prepared) -> FloatArray:
         direct = len(rows.bags) * len(cols.bags) * super().pair_seconds(rows.bags, cols.bags)
