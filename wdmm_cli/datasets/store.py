@@ -11,6 +11,7 @@ from wdmm_cli.storage import atomic_file, file_stem, load_archive, save_archive
 
 FORMAT_VERSION = 1
 _PER_BAG = ("ids", "labels", "groups", "is_test", "train_only")
+_ARRAYS = (*_PER_BAG, "point_numbers")
 _SUBFOLDER = "generated"  # a folder of its own, so that no name can overwrite a user's file in data/
 _LAST = "last.txt"
 
@@ -26,8 +27,8 @@ def save_dataset(dataset: Dataset, folder: Path) -> Path:
     """Store a dataset under its name, and make it the one generated last."""
     path = dataset_path(dataset.name, folder)
     meta = {"features": dataset.features, "provenance": dataset.provenance, "notes": dataset.notes}
-    per_bag = {field: getattr(dataset, field) for field in _PER_BAG if getattr(dataset, field) is not None}
-    save_archive(path, "dataset", FORMAT_VERSION, meta, dataset.bags.to_arrays() | per_bag)
+    known = {field: getattr(dataset, field) for field in _ARRAYS if getattr(dataset, field) is not None}
+    save_archive(path, "dataset", FORMAT_VERSION, meta, dataset.bags.to_arrays() | known)
     with atomic_file(path.with_name(_LAST)) as file:
         file.write(dataset.name.encode())
     return path
@@ -57,8 +58,8 @@ def read_stored(path: Path) -> Dataset:
     meta, arrays = load_archive(path, "dataset", FORMAT_VERSION)
     try:
         bags = Bags.from_arrays(arrays)
-        per_bag = {field: arrays[field] for field in _PER_BAG if field in arrays}
-        if any(values.shape != bags.shape for values in per_bag.values()):
+        known = {field: arrays[field] for field in _ARRAYS if field in arrays}
+        if any(known[field].shape != bags.shape for field in _PER_BAG if field in known):
             raise InputError("it does not have one id and label per bag")
         return Dataset(
             name=path.stem,
@@ -66,7 +67,7 @@ def read_stored(path: Path) -> Dataset:
             features=tuple(meta["features"]),
             provenance=meta["provenance"],
             notes=tuple(meta["notes"]),
-            **per_bag,
+            **known,
         )
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a whole wdmm dataset ({error}). Generate it again.") from error

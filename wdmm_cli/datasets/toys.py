@@ -27,8 +27,8 @@ MOD_RADIUS = 0.5
 MOD_VARIANCE = 0.01
 
 _QUADRATURE_NODES = 64
-_EM_STEPS = 3
-_POINTS_AT_ONCE = 20_000  # keeps the Bayes classifiers' working arrays in the processor's cache
+_NODES_AT_ONCE = 30_000
+_POINTS_AT_ONCE = 20_000  # these two keep the Bayes classifiers' working arrays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -121,31 +121,33 @@ def _draw_mod(classes: IntArray, n_points: int, rng: np.random.Generator) -> Flo
 
 
 def _mod_log_likelihoods(points: FloatArray) -> FloatArray:
-    """The translation is integrated out peak by peak: there is one for each mode that the first point may be from."""
-    peaks = [[_peak_mass(points, _modes(count), first) for first in range(count)] for count in MOD_COUNTS]
-    return np.column_stack([np.logaddexp.reduce(masses) for masses in peaks])
+    """The translation is integrated out on a grid around the bag's mean.
 
-
-def _peak_mass(points: FloatArray, modes: FloatArray, first: int) -> FloatArray:
-    """The log-likelihood of the bags with their first point from mode `first`, by Laplace's method.
-
-    Modes lie seven standard deviations apart, so near a likely translation no point's mode is in doubt, and the peak
-    is Gaussian with one width for every class.
+    The integrand is a sum of Gaussians of one width, for which even steps of 1.4 widths err by under 1 in 5,000.
     """
-    n_points, totals = points.shape[1], points.sum(axis=1)
-    affinities = np.einsum("bpd,md->mbp", points, modes / MOD_VARIANCE, optimize=True).copy()
-    affinities[np.arange(len(modes)) != first, :, 0] = -np.inf
-    shifts = points[:, 0] - modes[first]
-    for _ in range(_EM_STEPS):
-        scores = affinities - (modes @ shifts.T / MOD_VARIANCE)[:, :, None]
-        top = scores.max(axis=0)
-        shares = np.exp(scores - top)
-        mixture = shares.sum(axis=0)
-        # All modes are equally far from the centre, so that part of |x - shift - mode|² is the same for every class.
-        spread = n_points * np.square(shifts).sum(axis=1) - 2 * (shifts * totals).sum(axis=1)
-        height = (top + np.log(mixture)).sum(axis=1) - spread / (2 * MOD_VARIANCE) - np.square(shifts).sum(axis=1) / 2
-        shifts = (totals - (shares / mixture).sum(axis=2).T @ modes) / (n_points + MOD_VARIANCE)
-    return height - n_points * np.log(len(modes))
+    n_points, width = points.shape[1], np.sqrt(MOD_VARIANCE / points.shape[1])
+    reach = np.ceil((MOD_RADIUS + 4 * width) / (1.4 * width))
+    shifts = points.mean(axis=1)[:, :, None] + 1.4 * width * np.arange(-reach, reach + 1)
+    at_once = 1 + _NODES_AT_ONCE // shifts.shape[2] ** 2
+    chunks = [slice(start, start + at_once) for start in range(0, len(points), at_once)]
+    masses = np.vstack([np.column_stack([_mass(points[c], shifts[c], _modes(k)) for k in MOD_COUNTS]) for c in chunks])
+    with np.errstate(divide="ignore"):  # a hopeless class underflows to zero
+        return np.log(masses) - n_points * np.log(MOD_COUNTS)
+
+
+def _mass(points: FloatArray, shifts: FloatArray, modes: FloatArray) -> FloatArray:
+    """Prior times likelihood, summed over each bag's grid, whose two axes are `shifts` (n_bags, 2, n_nodes).
+
+    A Gaussian is a product of one factor per axis, so a point's density on the whole grid is one matrix product.
+    """
+    prior = np.exp(-np.square(shifts) / 2)
+    density = prior[:, 0, :, None] * prior[:, 1, None, :]
+    for point in points.swapaxes(0, 1):
+        gaps = (point[:, None] - modes)[..., None] - shifts[:, None]
+        # The 1 is a typical point's squared error, so that the right class's product neither grows nor shrinks.
+        factors = np.exp((1 - np.square(gaps) / MOD_VARIANCE) / 2)
+        density *= factors[:, :, 0].swapaxes(1, 2) @ factors[:, :, 1]
+    return density.sum(axis=(1, 2))
 
 
 TOYS = {
