@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from numba import uint64
+from numba import int64, uint64
 
 from wdmm_cli.bags import FloatArray
 from wdmm_cli.compiled import kernel
@@ -60,11 +60,11 @@ class Iterate(NamedTuple):
 
     @classmethod
     def allocate(cls, rows: int, cols: int) -> Iterate:
-        sizes = [rows + BAND] * 2 + [cols + BAND] * 6 + [cols * BAND] * 2 + [(2 * BAND + 1) * BAND, 4]
+        sizes = [rows + BAND] * 2 + [cols + BAND] * 6 + [cols * BAND] * 2 + [(2 * BAND + 1) * BAND, 3]
         return cls(*map(allocate, sizes))
 
 
-ALLOWED, ERROR, VALUE, LONGEST = range(4)
+ALLOWED, ERROR, VALUE = range(3)
 
 
 @vector_kernel
@@ -91,7 +91,7 @@ def rescale(state: Iterate, cols: int) -> None:
     v = state.v
     for j in range(cols):
         store(v, j, load(state.duals, j))
-    exponentiate(v, 0, cols + cols % 2)  # an even count leaves the vectorised loop no remainder
+    exponentiate(v, int64(0), cols + cols % 2)  # an even count leaves the vectorised loop no remainder
     for j in range(cols):
         store(v, j, load(v, j) * load(state.b, j))
 
@@ -157,9 +157,7 @@ def advance(state: Iterate, cols: int, iteration: int, pooled: bool) -> bool:
         slope, longest = lane_sum(slope), lane_maximum(longest)
     # While mass drifts between clusters the residual barely changes, and its root may seem to lie behind. The dual
     # is concave, so a leap that goes downhill is turned round.
-    limit = maximum(load(lanes, LONGEST) * 1.0, LONGEST_LEAP) if iteration else fill(LONGEST_LEAP)
-    store(lanes, LONGEST, fill(0))
-    scale = if_greater(0, slope, 0 - limit, limit) / maximum(longest, limit)
+    scale = if_greater(0, slope, -LONGEST_LEAP, LONGEST_LEAP) / maximum(longest, LONGEST_LEAP)
     allowed = load(lanes, ALLOWED)
     for j in range(cols):
         step = if_greater(error, allowed, load(residuals, j) + scale * load(steps, j), 0)
@@ -169,8 +167,8 @@ def advance(state: Iterate, cols: int, iteration: int, pooled: bool) -> bool:
 
 
 @vector_kernel
-def finish(state: Iterate, rows: int, cols: int, pooled: bool, objective: bool, values: FloatArray) -> None:
-    """Write each pair's value, given the plan's cost, or the absorbed duals' share of the objective, in `VALUE`.
+def finish(state: Iterate, rows: int, cols: int, pooled: bool, objective: bool, results: FloatArray) -> None:
+    """Write each pair's value and error. `VALUE` holds the plan's cost, or the absorbed duals' share of the objective.
 
     The duals are the value's gradient in b, so they correct the cost for what remains of the marginal's error.
     """
@@ -186,11 +184,11 @@ def finish(state: Iterate, rows: int, cols: int, pooled: bool, objective: bool, 
         value, total_v = lane_sum(value), lane_sum(total_v)
     # Past this product, entries of K that underflowed could have carried mass.
     store(lanes, VALUE, if_greater(1e27, total_u * total_v, value, math.nan))
-    for lane in range(len(values)):
+    for lane in range(len(results)):
         total = float(lanes[VALUE * LANES + lane])
         if objective:
             for index in range(lane, rows * LANES, LANES):
                 total -= a[index] * math.log(1.0 * row_sums[index])
             for index in range(lane, cols * LANES, 1 if pooled else LANES):
                 total += 1.0 * b[index] * duals[index]
-        values[lane] = total
+        results[lane, 0], results[lane, 1] = total, lanes[ERROR * LANES + lane]

@@ -14,6 +14,7 @@ import numpy as np
 
 from wdmm_cli.bags import Bags, BoolArray, FloatArray, IntArray
 from wdmm_cli.metrics.solvers import entropic_newton, entropic_points, entropic_support
+from wdmm_cli.metrics.solvers.entropic_lines import condensed
 from wdmm_cli.metrics.solvers.entropic_newton import Stack, squared_distances
 from wdmm_cli.metrics.solvers.entropic_support import Support
 
@@ -35,15 +36,18 @@ class Settings(NamedTuple):
 class Centred:
     """Bags, with what the routes need of them worked out on first use."""
 
-    def __init__(self, bags: Bags) -> None:
-        self.bags = bags
-        self.support = None if bags.support is None or len(bags.support) > MOST_BINS else Support.of(bags.support)
-        self.hashes = np.frombuffer(bags.digests.tobytes(), np.int64)[::2]
+    def __init__(self, bags: Bags, settings: Settings) -> None:
+        self.means, self.hashes = bags.means, np.frombuffer(bags.digests.tobytes(), np.int64)[::2]
+        self.bags = as_solved(bags, settings)
+        self.support = Support.of(bags.support) if bags.support is not None and has_kernel(bags) else None
 
     @cached_property
+    def _centred(self) -> Bags:
+        return self.bags.relocated(0)
+
+    @property
     def stack(self) -> Stack:
-        bags = self.bags.relocated(0)
-        return Stack(bags.points, bags.weights, bags.offsets)
+        return Stack(self._centred.points, self._centred.weights, self._centred.offsets)
 
     @cached_property
     def spreads(self) -> FloatArray:
@@ -65,9 +69,19 @@ class Centred:
         return np.maximum.reduceat(self.bags.weights, self.bags.offsets[:-1]) <= 1 / self.bags.sizes
 
 
+def has_kernel(bags: Bags) -> bool:
+    """Whether the bags are histograms on a support that is small enough to share a kernel."""
+    return bags.support is not None and len(bags.support) <= MOST_BINS
+
+
+def as_solved(bags: Bags, settings: Settings) -> Bags:
+    """The bags as the routes will see them."""
+    return bags if has_kernel(bags) else condensed(bags, settings.reg, settings.tol)
+
+
 def mean_gaps(rows: Centred, cols: Centred) -> FloatArray:
     """The squared distances between the means."""
-    return squared_distances(rows.bags.means, cols.bags.means)
+    return squared_distances(rows.means, cols.means)
 
 
 def shares_support(support: FloatArray, sizes: IntArray) -> BoolArray:
@@ -111,9 +125,9 @@ def _solve_singles(first: Centred, second: Centred, pairs: IntArray, settings: S
     """The values that float32 gets within the tolerance, and NaN for the rest."""
     reg, tol, objective = settings
     values, sizes = np.full(pairs.shape[1], np.nan), first.bags.sizes[pairs[0]]
-    reach, attainable = _reach(first, second, pairs), SINGLE_NOISE * (1 + np.sqrt(sizes) / 5)
+    reach, attainable = _reach(first, second, pairs, reg), SINGLE_NOISE * (1 + np.sqrt(sizes) / 5)
     # The marginal's error times the reach must be small beside the value, for which reg is the first guess.
-    guess = np.maximum(np.minimum(0.3, 1.5 * reg / reach) * (tol / 8 if objective else tol), attainable)
+    guess = np.maximum(np.minimum(0.25, 1.5 * reg / reach) * (tol / 8 if objective else tol), attainable)
 
     def attempt(route: Route, chosen: IntArray, gaps: FloatArray) -> None:
         allowed = guess[chosen]
@@ -141,14 +155,16 @@ def _solve_singles(first: Centred, second: Centred, pairs: IntArray, settings: S
     return values
 
 
-def _reach(first: Centred, second: Centred, pairs: IntArray) -> FloatArray:
+def _reach(first: Centred, second: Centred, pairs: IntArray, reg: float) -> FloatArray:
     """The cost, per unit of mass, that an error in each pair's marginal could hide.
 
     Two clusters whose masses nearly match look converged until the difference has crossed to another cluster. Between
-    evenly weighted bags such a difference is none, or else too large to overlook.
+    evenly weighted bags such a difference is none, or else too large to overlook; there, mass only leaks along links
+    that cost a few times reg.
     """
     (variances, reaches), (other_variances, other_reaches) = first.spreads, second.spreads
     i, j = pairs
     n, m = first.bags.sizes[i], second.bags.sizes[j]
     plain = first.even[i] & second.even[j] & ((n == m) | (n * m < 30_000))
-    return np.where(plain, variances[i] + other_variances[j], reaches[i] + other_reaches[j])
+    reach = reaches[i] + other_reaches[j]
+    return np.where(plain, np.minimum(reach, np.maximum(variances[i] + other_variances[j], 6 * reg)), reach)

@@ -13,18 +13,24 @@ from wdmm_cli.bags import FloatArray, IntArray
 from wdmm_cli.compiled import REORDER, kernel
 from wdmm_cli.metrics.solvers.exponential import exp64
 
-MAX_STEPS = 400  # per value of epsilon
+MAX_STEPS, ROUGH_STEPS = 1000, 50  # per value of epsilon: at most, and before starting again with more care
 SHRINK = 4.0  # the ratio of one epsilon to the next
 ROUGH = 1e-2  # the marginal error that is good enough on the way down
 ROUNDING = 2e-14  # a marginal error that float64 cannot tell from none
 NEGLIGIBLE = -230.0  # log of a share that counts as none; products of two stay clear of slow subnormal numbers
-ELIMINATE_BELOW = 48  # columns; above this, conjugate gradients are tried first
+ELIMINATE_BELOW = 48  # columns; above this, conjugate gradients are used for as long as they make headway
+
+_inner_kernel = kernel(fastmath=REORDER, no_cpython_wrapper=True)
 
 
 class Stack(NamedTuple):
     points: FloatArray
     weights: FloatArray
     offsets: IntArray
+
+    def bag(self, index: int) -> tuple[FloatArray, FloatArray]:
+        span = slice(self.offsets[index], self.offsets[index + 1])
+        return self.points[span], self.weights[span]
 
 
 class Problem(NamedTuple):
@@ -49,7 +55,7 @@ def squared_distances(x: FloatArray, y: FloatArray) -> FloatArray:
     return cost
 
 
-@kernel(fastmath=REORDER)
+@_inner_kernel
 def _evaluate(problem: Problem, step: FloatArray, epsilon: float) -> float:
     """Absorb `step` into the reduced costs and rebuild the plan. Returns the gain in the dual, over epsilon."""
     _, a, b, reduced, shares, logsums, residual = problem
@@ -76,7 +82,7 @@ def _evaluate(problem: Problem, step: FloatArray, epsilon: float) -> float:
     return gain
 
 
-@kernel(fastmath=REORDER)
+@_inner_kernel
 def _eliminate(problem: Problem, ridge: FloatArray, step: FloatArray) -> None:
     """Solve (Hessian + ridge)·step = residual directly.
 
@@ -111,7 +117,7 @@ def _eliminate(problem: Problem, ridge: FloatArray, step: FloatArray) -> None:
         step[j] = total / pivots[j]
 
 
-@kernel(fastmath=REORDER)
+@_inner_kernel
 def _conjugate_gradients(problem: Problem, ridge: FloatArray, step: FloatArray) -> bool:
     """Solve the same system roughly, giving up once elimination would have been cheaper."""
     a, b, shares, size = problem.a, problem.b, problem.shares, len(step)
@@ -147,7 +153,7 @@ def _conjugate_gradients(problem: Problem, ridge: FloatArray, step: FloatArray) 
     return False
 
 
-@kernel(fastmath=REORDER)
+@_inner_kernel
 def _transport_cost(problem: Problem) -> float:
     total = 0.0
     for i in range(len(problem.a)):
@@ -156,14 +162,14 @@ def _transport_cost(problem: Problem) -> float:
     return total
 
 
-@kernel(fastmath=REORDER)
-def _converge(problem: Problem, epsilon: float, allowed: float) -> bool:
+@_inner_kernel
+def _converge(problem: Problem, epsilon: float, allowed: float, max_steps: int) -> bool:
     """Take Newton steps until the columns' marginal is within `allowed` in total."""
     b, residual = problem.b, problem.residual
     step, ridge = np.zeros(len(b)), np.empty(len(b))
     _evaluate(problem, step, epsilon)
     radius, iterative = 4.0, len(b) >= ELIMINATE_BELOW
-    for _ in range(MAX_STEPS):
+    for count in range(max_steps):
         error = 0.0
         for j in range(len(b)):
             error += abs(residual[j])
@@ -171,30 +177,28 @@ def _converge(problem: Problem, epsilon: float, allowed: float) -> bool:
             ridge[j] = (abs(residual[j]) + ROUNDING * b[j]) / radius + 1e-300
         if error <= allowed:
             return True
-        iterative = iterative and _conjugate_gradients(problem, ridge, step)
+        iterative = iterative and count < ROUGH_STEPS // 2 and _conjugate_gradients(problem, ridge, step)
         if not iterative:
             _eliminate(problem, ridge, step)
         slope = longest = 0.0
         for j in range(len(b)):
             slope += residual[j] * step[j]
             longest = max(longest, abs(step[j]))
-        noise = ROUNDING * (1 + longest)
+        noise, halvings = ROUNDING * (1 + longest), 0
         gain = _evaluate(problem, step, epsilon)
-        if gain > 0.6 * slope and longest > 0.1 * radius:
-            radius *= 3
-        for _ in range(60):
-            if gain >= 0.1 * slope - noise:
-                break
+        while gain < 0.1 * slope - noise and halvings < 60:
             for j in range(len(b)):  # take back half of what is left of the step
-                step[j] = 0.5 * (step[j] if radius < 0 else -step[j])
-            slope, longest, radius = slope / 2, longest / 2, -1.0
+                step[j] *= 0.5 if halvings else -0.5
+            slope, longest, halvings = slope / 2, longest / 2, halvings + 1
             gain += _evaluate(problem, step, epsilon)
-        if radius < 0:
+        if halvings:
             radius = max(longest, 1.0)
+        elif gain > 0.6 * slope and longest > 0.1 * radius:
+            radius *= 3
     return False
 
 
-@kernel(fastmath=REORDER)
+@_inner_kernel
 def _restart(problem: Problem) -> float:
     """Forget the duals. Returns the largest cost."""
     largest = 0.0
@@ -215,14 +219,19 @@ def solve(cost: FloatArray, a: FloatArray, b: FloatArray, reg: float, tol: float
     start = value = _transport_cost(problem)
     if value == 0:
         return 0.0, 0.0
-    epsilon = max(reg, value / SHRINK)
+    epsilon, careful, rounding = max(reg, value / SHRINK), False, ROUNDING * (1 + rows / 200)
     while True:
         # The transport cost lies within epsilon·log(cols) of the exact one, so a smaller epsilon would change nothing.
         last = epsilon <= reg or epsilon * math.log(cols) <= 0.25 * tol * value
         # Misplaced mass could have to travel the longest way.
-        allowed = max(ROUNDING, (0.25 * tol if last else 1.0) * min(value / largest, ROUGH))
-        if not _converge(problem, epsilon, allowed):
-            return np.nan, np.nan
+        allowed = 0.0 if careful else (0.25 * tol if last else 1.0) * min(value / largest, ROUGH)
+        if not _converge(problem, epsilon, max(allowed, rounding), MAX_STEPS if careful else ROUGH_STEPS):
+            if careful:
+                return np.nan, np.nan
+            # A little mass that the rough stages overlooked has too far to go now. Start again and overlook none.
+            _restart(problem)
+            epsilon, careful = max(reg, start / SHRINK), True
+            continue
         before, value = value, _transport_cost(problem)
         if value == 0 or (last and value >= 0.5 * before):
             break
@@ -239,14 +248,11 @@ def solve(cost: FloatArray, a: FloatArray, b: FloatArray, reg: float, tol: float
     return value, entropy
 
 
-@kernel()
 def solve_pairs(first: Stack, second: Stack, pairs: IntArray, reg: float, tol: float, objective: bool) -> FloatArray:
     """Each pair's transport cost, or its whole objective. Newton's system is as large as the second bag."""
-    values = np.empty(pairs.shape[1])
-    for pair in range(len(values)):
-        row = slice(first.offsets[pairs[0, pair]], first.offsets[pairs[0, pair] + 1])
-        col = slice(second.offsets[pairs[1, pair]], second.offsets[pairs[1, pair] + 1])
-        costs = squared_distances(first.points[row], second.points[col])
-        cost, entropy = solve(costs, first.weights[row], second.weights[col], reg, tol)
-        values[pair] = cost + reg * entropy if objective else cost
-    return values
+    values = []
+    for row, col in pairs.T.tolist():
+        (x, a), (y, b) = first.bag(row), second.bag(col)
+        cost, entropy = solve(squared_distances(x, y), a, b, reg, tol)
+        values.append(cost + reg * entropy if objective else cost)
+    return np.array(values)

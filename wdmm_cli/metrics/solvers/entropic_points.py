@@ -12,7 +12,7 @@ import numpy as np
 from wdmm_cli.bags import FloatArray, IntArray
 from wdmm_cli.compiled import kernel
 from wdmm_cli.metrics.solvers import anderson
-from wdmm_cli.metrics.solvers.anderson import ALLOWED, ERROR, MAX_ITER, TINY, VALUE, Iterate, vector_kernel
+from wdmm_cli.metrics.solvers.anderson import ALLOWED, MAX_ITER, TINY, VALUE, Iterate, vector_kernel
 from wdmm_cli.metrics.solvers.entropic_newton import Stack
 from wdmm_cli.metrics.solvers.vectors import (
     BAND,
@@ -57,9 +57,17 @@ def solve_pairs(
     cols = int(np.diff(second.offsets)[pairs[1]].max()) // (LANES if pooled else 1) + 1
     features = first.points.shape[1]
     geometry = Geometry(*map(allocate, (rows * features, cols * features, rows * cols, rows * cols + 1, rows, cols)))
-    results = np.empty((2, pairs.shape[1]))
+    results = np.empty((pairs.shape[1], 2))
     _solve(first, second, pairs, allowed, reg**-0.5, objective, pooled, geometry, Iterate.allocate(rows, cols), results)
-    return results[0], results[1]
+    return results[:, 0], results[:, 1]
+
+
+@vector_kernel
+def _largest(offsets: IntArray, members: IntArray) -> int:
+    size = 0
+    for bag in members:
+        size = max(size, offsets[bag + 1] - offsets[bag])
+    return size
 
 
 @vector_kernel
@@ -195,13 +203,12 @@ def _solve(
     state: Iterate,
     results: FloatArray,
 ) -> None:
-    group, width = (1, LANES) if pooled else (LANES, 1)
+    width = 1 + pooled * (LANES - 1)  # lanes to a pair
+    group = LANES // width
     for start in range(0, len(allowed), group):
-        stop, bands, cols = min(start + group, len(allowed)), 0, 0
-        for pair in range(start, stop):
-            row, col = pairs[0, pair], pairs[1, pair]
-            bands = max(bands, (first.offsets[row + 1] - first.offsets[row] + BAND - 1) // BAND)
-            cols = max(cols, (second.offsets[col + 1] - second.offsets[col] + width - 1) // width)
+        stop = min(start + group, len(allowed))
+        bands = (_largest(first.offsets, pairs[0, start:stop]) + BAND - 1) // BAND
+        cols = (_largest(second.offsets, pairs[1, start:stop]) + width - 1) // width
         for lane in range(LANES):
             pair = min(start + lane, stop - 1)
             state.lanes[ALLOWED * LANES + lane] = allowed[pair]
@@ -218,6 +225,4 @@ def _solve(
             if not anderson.advance(state, cols, iteration, pooled):
                 break
         _total(geometry, state, bands, cols, pooled, objective)
-        anderson.finish(state, bands * BAND, cols, pooled, objective, results[0, start:stop])
-        for pair in range(start, stop):
-            results[1, pair] = state.lanes[ERROR * LANES + pair - start]
+        anderson.finish(state, bands * BAND, cols, pooled, objective, results[start:stop])

@@ -15,7 +15,7 @@ import numpy as np
 from wdmm_cli.bags import Bags, FloatArray, IntArray
 from wdmm_cli.compiled import kernel
 from wdmm_cli.metrics.solvers import anderson
-from wdmm_cli.metrics.solvers.anderson import ALLOWED, ERROR, MAX_ITER, TINY, VALUE, Iterate, vector_kernel
+from wdmm_cli.metrics.solvers.anderson import ALLOWED, MAX_ITER, TINY, VALUE, Iterate, vector_kernel
 from wdmm_cli.metrics.solvers.entropic_newton import squared_distances
 from wdmm_cli.metrics.solvers.vectors import BAND, LANES, Singles, allocate, band, fill, load, load_band, store
 
@@ -42,15 +42,19 @@ def solve_pairs(
     support: Support, first: Bags, second: Bags, pairs: IntArray, allowed: FloatArray, reg: float, objective: bool
 ) -> tuple[FloatArray, FloatArray]:
     """Each pair's value over `reg`, uncentred, and the error left in its marginal."""
-    assert first.codes is not None and second.codes is not None
-    size, results = len(support.points), np.empty((2, pairs.shape[1]))
-    sides = (
-        Histograms(first.codes, first.weights, first.offsets),
-        Histograms(second.codes, second.weights, second.offsets),
-    )
+    # Lanes that share their smaller bag as the rows skip all its empty bins.
+    order, size = np.argsort(pairs[1], kind="stable"), len(support.points)
+    problems = _histograms(second), _histograms(first), pairs[::-1].take(order, axis=1), allowed[order]
     work = Iterate.allocate(size, size), allocate(size + BAND), np.empty((3, size + BAND), np.int64)
-    _solve(*sides, pairs, allowed, *_matrices(support, reg), objective, *work, results)
-    return results[0], results[1]
+    results = np.empty((len(order), 2))
+    _solve(*problems, *_matrices(support, reg), objective, *work, results)
+    values, errors = results[np.argsort(order)].T
+    return values, errors
+
+
+def _histograms(bags: Bags) -> Histograms:
+    assert bags.codes is not None
+    return Histograms(bags.codes, bags.weights, bags.offsets)
 
 
 @lru_cache(maxsize=4)
@@ -112,7 +116,8 @@ def _solve(
     lists: IntArray,
     results: FloatArray,
 ) -> None:
-    rows, cols, places, pooled = lists[0], lists[1], lists[2, : len(matrix)], len(allowed) < 0
+    rows, cols, places = lists[0], lists[1], lists[2, : len(matrix)]
+    pooled = np.bool_(False)  # a literal would compile the shared kernels a second time
     for start in range(0, len(allowed), LANES):
         stop = min(start + LANES, len(allowed))
         n_rows = _pack(first, pairs[0, start:stop], places, rows, state.a)
@@ -134,6 +139,4 @@ def _solve(
             for j in range(n_cols):
                 value += load(state.v, j) * load(state.steps, j)
         store(state.lanes, VALUE, value)
-        anderson.finish(state, n_rows, n_cols, pooled, objective, results[0, start:stop])
-        for pair in range(start, stop):
-            results[1, pair] = state.lanes[ERROR * LANES + pair - start]
+        anderson.finish(state, n_rows, n_cols, pooled, objective, results[start:stop])
