@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from numba import int64, uint64
+from numba import uint64
 
 from wdmm_cli.bags import FloatArray
 from wdmm_cli.compiled import kernel
@@ -91,7 +91,7 @@ def rescale(state: Iterate, cols: int) -> None:
     v = state.v
     for j in range(cols):
         store(v, j, load(state.duals, j))
-    exponentiate(v, int64(0), cols + cols % 2)  # an even count leaves the vectorised loop no remainder
+    exponentiate(v, 0, cols + cols % 2)  # an even count leaves the vectorised loop no remainder
     for j in range(cols):
         store(v, j, load(v, j) * load(state.b, j))
 

@@ -46,8 +46,9 @@ def solve_pairs(
     order, size = np.argsort(pairs[1], kind="stable"), len(support.points)
     problems = _histograms(second), _histograms(first), pairs[::-1].take(order, axis=1), allowed[order]
     work = Iterate.allocate(size, size), allocate(size + BAND), np.empty((3, size + BAND), np.int64)
+    matrix, weighted = _matrices(support, reg)
     results = np.empty((len(order), 2))
-    _solve(*problems, *_matrices(support, reg), objective, *work, results)
+    _solve(*problems, matrix, weighted, objective, *work, results)
     values, errors = results[np.argsort(order)].T
     return values, errors
 
@@ -117,7 +118,7 @@ def _solve(
     results: FloatArray,
 ) -> None:
     rows, cols, places = lists[0], lists[1], lists[2, : len(matrix)]
-    pooled = np.bool_(False)  # a literal would compile the shared kernels a second time
+    pooled = bool(0)  # a literal would compile the shared kernels a second time
     for start in range(0, len(allowed), LANES):
         stop = min(start + LANES, len(allowed))
         n_rows = _pack(first, pairs[0, start:stop], places, rows, state.a)

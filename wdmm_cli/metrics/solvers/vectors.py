@@ -19,7 +19,6 @@ LANES = 16  # one AVX-512 register, two AVX2 or four NEON
 BAND = 5  # enough independent sums to hide the latency of a multiply-add, and few enough for 16 AVX2 registers
 
 Singles = NDArray[np.float32]
-Vector = Any
 
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 _FUSE = ("contract",)
@@ -41,6 +40,11 @@ class _Vectors(types.Type):
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Vectors) -> None:
         super().__init__(manager, kind, ir.ArrayType(_FLOATS, kind.count))
+
+
+def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """An intrinsic: callers leave out the definition's first argument, and pass values where it sees their types."""
+    return intrinsic(definition)
 
 
 def _widest(*kinds: Any) -> _Vectors:
@@ -124,19 +128,19 @@ def _loader(count: int) -> Callable[..., Any]:
     return lower
 
 
-@intrinsic
+@_operation
 def load(_: Any, array: Any, index: Any) -> Any:
     """The array's index-th vector."""
     return _Vectors(1)(array, index), _loader(1)
 
 
-@intrinsic
+@_operation
 def load_band(_: Any, array: Any, index: Any) -> Any:
     """The array's index-th band."""
     return _Vectors(BAND)(array, index), _loader(BAND)
 
 
-@intrinsic
+@_operation
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write the array's index-th vector or band, whichever `value` is."""
 
@@ -148,13 +152,13 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), lower
 
 
-@intrinsic
+@_operation
 def fill(_: Any, number: Any) -> Any:
     """A vector of one number."""
     return _Vectors(1)(number), _each(lambda builder, x: x)
 
 
-@intrinsic
+@_operation
 def band(_: Any, *values: Any) -> Any:
     """A band with one of the `BAND` numbers in each vector, or the only number in all."""
 
@@ -166,13 +170,13 @@ def band(_: Any, *values: Any) -> Any:
     return _Vectors(BAND)(types.StarArgTuple.from_types(values)), lower
 
 
-@intrinsic
+@_operation
 def if_greater(_: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where x > y, and `otherwise` in the rest."""
     return _widest(x, y, then, otherwise)(x, y, then, otherwise), _each(_choose)
 
 
-@intrinsic
+@_operation
 def magnitude(_: Any, x: Any) -> Any:
     def emit(builder: Any, x: Any) -> Any:
         return builder.bitcast(builder.and_(builder.bitcast(x, _INTEGERS), _INTEGERS([2**31 - 1] * LANES)), _FLOATS)
@@ -180,12 +184,12 @@ def magnitude(_: Any, x: Any) -> Any:
     return x(x), _each(emit)
 
 
-@intrinsic
+@_operation
 def maximum(_: Any, x: Any, y: Any) -> Any:
     return _widest(x, y)(x, y), _each(_larger)
 
 
-@intrinsic
+@_operation
 def log_ratio(_: Any, x: Any, y: Any) -> Any:
     """log(x / y) to within 0.06, read from the bits of two non-negative vectors."""
 
@@ -196,7 +200,7 @@ def log_ratio(_: Any, x: Any, y: Any) -> Any:
     return x(x, y), _each(emit)
 
 
-@intrinsic
+@_operation
 def add_products(_: Any, total: Any, x: Any, y: Any) -> Any:
     """The vector `total` plus each product of the vectors of bands x and y, in order."""
 
@@ -210,7 +214,7 @@ def add_products(_: Any, total: Any, x: Any, y: Any) -> Any:
     return total(total, x, y), lower
 
 
-@intrinsic
+@_operation
 def band_maximum(_: Any, x: Any) -> Any:
     """The largest of a band's vectors, lane by lane."""
 
@@ -223,19 +227,19 @@ def band_maximum(_: Any, x: Any) -> Any:
     return _Vectors(1)(x), lower
 
 
-@intrinsic
+@_operation
 def lane_sum(_: Any, x: Any) -> Any:
     """The sum of each vector's lanes, in all its lanes."""
     return x(x), _each(lambda builder, x: _across(builder, x, ir.IRBuilder.fadd))
 
 
-@intrinsic
+@_operation
 def lane_maximum(_: Any, x: Any) -> Any:
     """The largest of each vector's lanes, in all its lanes."""
     return x(x), _each(lambda builder, x: _across(builder, x, _larger))
 
 
-@intrinsic
+@_operation
 def any_greater(_: Any, x: Any, y: Any) -> Any:
     """Whether x > y in some lane."""
 
