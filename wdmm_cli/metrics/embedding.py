@@ -9,10 +9,12 @@ import numpy as np
 
 from wdmm_cli.bags import Bags, FloatArray
 from wdmm_cli.compiled import REORDER, kernel
+from wdmm_cli.errors import InputError
 from wdmm_cli.metrics.base import Metric
 
 # |a|² + |b|² - 2a·b loses as many digits as it is smaller than |a|² + |b|². Past four, the pair is done directly.
 CANCELLATION = 1e-4
+MOST_BYTES = 2**32  # of the vectors that are embedded together
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,12 @@ def euclidean(rows: FloatArray, cols: FloatArray) -> FloatArray:
     values = left @ right.T
     _products_to_distances(values, np.einsum("ik,ik->i", left, left), np.einsum("ik,ik->i", right, right), rows, cols)
     return values
+
+
+def check_vectors(n_bags: int, n_coordinates: int, cure: str) -> None:
+    """Refuse to embed bags whose vectors would fill the memory."""
+    if 8 * n_bags * n_coordinates > MOST_BYTES:
+        raise InputError(f"{n_bags:,} bags of {n_coordinates:,} coordinates each are too much to embed at once. {cure}")
 
 
 def euclidean_seconds(n_coordinates: int) -> float:

@@ -70,7 +70,7 @@ class KL(Metric):
         return values.T
 
     def pair_seconds(self, rows: Bags, cols: Bags) -> float:
-        size, products = cols.sizes.mean(), 12 * (self.reg or REGS[0]) ** -0.3
+        size, products = cols.sizes.mean(), 28 * (self.reg or REGS[0]) ** -0.25
         return size * (rows.sizes.mean() * cost_seconds(rows.n_features) + 3e-8 + products * (1e-9 + 6e-11 * size))
 
     def pair_bytes(self, rows: Bags, cols: Bags) -> float:

@@ -75,7 +75,7 @@ class KLNeighbours(Metric):
         return np.maximum(values, 0)
 
     def pair_seconds(self, rows: Bags, cols: Bags) -> float:
-        return rows.sizes.mean() * (2e-8 + balls_seconds(cols.sizes.mean(), rows.n_features, self.k))
+        return rows.sizes.mean() * (5e-8 + balls_seconds(cols.sizes.mean(), rows.n_features, self.k))
 
 
 def _log_densities(found: Balls, count: int, n_features: int) -> FloatArray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wdmm_cli.bags import Bags, FloatArray
 from wdmm_cli.metrics.covariances import principal_axes
-from wdmm_cli.metrics.embedding import Embedding, euclidean_seconds
+from wdmm_cli.metrics.embedding import Embedding, check_vectors, euclidean_seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +20,10 @@ class Moments(Embedding):
 
     def embed(self, bags: Bags) -> FloatArray:
         n_features = bags.n_features
+        check_vectors(len(bags), _n_coordinates(bags), "Use bures, which needs no features × features matrix.")
         i, j = np.triu_indices(n_features)
         counts = np.sqrt(1 + (i != j))  # an entry above the diagonal stands for two
-        vectors = np.empty((len(bags), n_features + len(i)))
+        vectors = np.empty((len(bags), _n_coordinates(bags)))
         vectors[:, :n_features] = bags.means
         for batch in principal_axes(bags):
             roots = batch.roots().reshape(len(batch.indices), -1)
@@ -33,7 +34,8 @@ class Moments(Embedding):
         return bags.means
 
     def pair_seconds(self, rows: Bags, cols: Bags) -> float:
-        return euclidean_seconds(rows.n_features * (rows.n_features + 3) // 2)
+        return euclidean_seconds(_n_coordinates(rows))
 
-    def pair_bytes(self, rows: Bags, cols: Bags) -> float:
-        return 40.0 * rows.n_features**2
+
+def _n_coordinates(bags: Bags) -> int:
+    return bags.n_features * (bags.n_features + 3) // 2

@@ -11,7 +11,7 @@ import numpy as np
 from wdmm_cli.bags import Bags, FloatArray, IntArray
 from wdmm_cli.errors import InputError
 from wdmm_cli.metrics.base import Metric, check_number
-from wdmm_cli.metrics.embedding import euclidean, euclidean_seconds
+from wdmm_cli.metrics.embedding import check_vectors, euclidean, euclidean_seconds
 from wdmm_cli.metrics.solvers.manhattan import manhattan, manhattan_seconds
 from wdmm_cli.metrics.solvers.quantiles import bin_integrals, needed_edges
 from wdmm_cli.metrics.wasserstein import Wasserstein
@@ -66,6 +66,7 @@ class Sliced(Metric):
         if bags.n_features == 1:
             return self._on_a_line().prepare(bags)
         lines, edges = directions(bags.n_features, self.n_directions, self.seed), needed_edges(bags, self.n_quantiles)
+        check_vectors(len(bags), len(lines) * (len(edges) - 1), "Lower n_directions or n_quantiles.")
         vectors, masses = bin_integrals(bags, lines, edges), np.diff(edges) / self.n_quantiles
         if self.p == 1:
             for vector, shifts in zip(vectors, bags.means @ lines.T, strict=True):
@@ -112,5 +113,5 @@ def directions(n_features: int, count: int, seed: int) -> FloatArray:
         angles = np.pi * (np.arange(count) + 0.5) / count
         return np.column_stack((np.cos(angles), np.sin(angles)))
     size = min(count, n_features)
-    frames = np.linalg.qr(np.random.default_rng(seed).standard_normal((-(-count // size), n_features, size))).Q
+    frames = np.linalg.qr(np.random.default_rng(seed).standard_normal((-(-count // size), n_features, size)))[0]
     return frames.transpose(0, 2, 1).reshape(-1, n_features)[:count]

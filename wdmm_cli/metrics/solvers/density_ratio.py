@@ -7,6 +7,8 @@ gradients. Every P shares A, so each array holds one problem per column, and a s
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import scipy.linalg  # noqa: F401  Numba's products use its BLAS, which must be loaded before workers pin its threads
 
@@ -24,14 +26,15 @@ _ROUNDING = 2e-14  # of A α and b, in units of 1 / λ
 def divergences(gram: FloatArray, weights: FloatArray, means: FloatArray, reg: float) -> FloatArray:
     """The estimate for each P, whose mean kernel is a column of `means`. NaN where Newton's method did not converge."""
     n_points, count = means.shape
-    width = min(_COLUMNS, -(-count // DOUBLES) * DOUBLES)
-    columns = np.minimum(np.arange(-(-count // width) * width), count - 1)
+    n_batches = math.ceil(count / _COLUMNS)
+    width = DOUBLES * math.ceil(count / n_batches / DOUBLES)
+    columns = np.minimum(np.arange(n_batches * width), count - 1)
     targets = np.ascontiguousarray(means.take(columns, axis=1).reshape(n_points, -1, width).transpose(1, 0, 2)) / reg
     gram = gram / reg
     # A ratio of kernel density estimates is a good start. In single precision it is exactly 1 for equal bags.
     starts = np.log(((targets + 3) / ((gram @ weights)[:, None] + 3)).astype(np.float32)).astype(np.float64)
     values, shares = np.empty((len(targets), width)), np.repeat(weights, width).reshape(n_points, width)
-    _solve_all(values, gram, shares, np.log(reg) - np.log(shares), targets, starts, reg)
+    _solve_all(values, gram, shares, np.log(reg) - np.log(shares), targets, starts, reg, MAX_STEPS)
     return values.ravel()[:count]
 
 
@@ -44,6 +47,7 @@ def _solve_all(
     targets: FloatArray,
     starts: FloatArray,
     reg: float,
+    max_steps: int,
 ) -> None:
     n_points, width = weights.shape
     work, columns = np.zeros((7, n_points, width)), np.zeros((6, width))
@@ -54,7 +58,7 @@ def _solve_all(
         logs, trial = starts[batch], work[0]
         for c in range(width):
             best[c], lengths[c] = np.inf, 0.0
-        for _ in range(MAX_STEPS):
+        for _ in range(max_steps):
             _advance(trial, masses, logs, steps, lengths, weights, knees)
             np.dot(gram, masses, residuals)
             _assess(objectives, errors, residuals, trial, masses, targets[batch])
@@ -92,13 +96,14 @@ def _advance(
     weights: FloatArray,
     knees: FloatArray,
 ) -> None:
-    """Move the log ratios. Past the knee, where α = λ, the quadratic term rules, so α grows about linearly."""
+    """Move the log ratios. Above the knee, where α = λ, the quadratic term rules, so there α moves about linearly."""
     for i in range(len(logs)):
         for c in range(logs.shape[1]):
-            moved = logs[i, c] + lengths[c] * steps[i, c]
-            past = moved - (logs[i, c] if logs[i, c] > knees[i, c] else knees[i, c])
-            past = past if past > 0 else 0.0
-            trial[i, c] = moved - past + 2 * past / (2 + past)
+            before, knee = logs[i, c], knees[i, c]
+            after = before + lengths[c] * steps[i, c]
+            above = (after if after > knee else knee) - (before if before > knee else knee)
+            above = above if above > -1 else -1.0
+            trial[i, c] = after - above + 2 * above / (2 + above)  # near log(1 + above)
         for c in range(logs.shape[1]):
             ratio = exp64(trial[i, c]) if trial[i, c] > -200 else 0.0  # less would make slow, subnormal products
             masses[i, c] = weights[i, c] * ratio

@@ -1,0 +1,89 @@
+"""The metrics that visit pairs of points, on each of their routes."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+from tests.metrics import naive
+from tests.metrics.samples import changed, random_bags, random_histograms
+from wdmm_cli.bags import Bags
+from wdmm_cli.metrics import chamfer
+from wdmm_cli.metrics.discrepancy import Discrepancy
+from wdmm_cli.metrics.embedding import euclidean
+from wdmm_cli.metrics.mmd import MMD
+from wdmm_cli.metrics.registry import make_metric
+from wdmm_cli.metrics.solvers import neighbours
+from wdmm_cli.metrics.solvers.gaussian_features import GaussianFeatures, box_of
+from wdmm_cli.metrics.solvers.mean_costs import cost_matrix
+from wdmm_cli.pairwise.distances import pairwise_distances
+
+
+@pytest.mark.parametrize("name", ["mmd", "energy", "chamfer"])
+@pytest.mark.parametrize("n_features", [4, 40])
+def test_bags_that_span_panels(name, n_features):
+    bags = random_bags([3, 1000, 1, 17, 430, 8], n_features, weighted=True)
+    metric = make_metric(name).fit(bags)
+    prepared, (i, j) = metric.prepare(bags), np.triu_indices(len(bags), 1)
+    expected = [naive.matrix(metric, bags[[a]], bags[[b]])[0, 0] for a, b in zip(i, j, strict=True)]
+    assert_allclose(metric.block(prepared, prepared)[i, j], expected, rtol=1e-10)
+    assert_allclose(metric.block(prepared, metric.prepare(bags))[j, i], expected, rtol=1e-10)
+
+
+def test_products_keep_near_points_accurate():
+    rng = np.random.default_rng(0)
+    points = np.repeat(1e6 * rng.normal(size=(5, 166)), 4, axis=0) + 1e-3 * rng.normal(size=(20, 166))
+    assert_allclose(cost_matrix(points, points[:11], None), cdist(points, points[:11]), rtol=1e-11)
+
+
+@pytest.mark.parametrize(("n_features", "bandwidth"), [(1, 0.1), (2, 0.7), (2, 5), (2, 1e4), (3, 3)])
+def test_gaussian_features_equal_the_direct_sums(n_features, bandwidth):
+    bags, metric = random_bags([1, 30, 30, 1500], n_features, weighted=True), MMD(bandwidth=bandwidth)
+    vectors = GaussianFeatures(*box_of(bags, bags), bandwidth).embed(bags)
+    direct = Discrepancy.block(metric, metric.prepare(bags), metric.prepare(bags))
+    assert_allclose(euclidean(vectors, vectors), direct, rtol=1e-10)
+
+
+def test_mmd_of_many_bags_equals_each_pair_alone():
+    bags, metric = random_bags([30] * 200, 2), MMD(bandwidth=2)
+    expected = naive.matrix(metric, bags[:3], bags[3:9])
+    assert_allclose(pairwise_distances(bags, metric=metric)[:3, 3:9], expected, rtol=1e-11)
+
+
+def test_a_wide_kernel_loses_no_digits():
+    bags = random_bags([5, 9], 4)
+    gap = np.linalg.norm(bags.means[0] - bags.means[1])
+    assert pairwise_distances(bags, metric="mmd", bandwidth=1e9)[0, 1] * 1e9 == pytest.approx(gap, rel=1e-10)
+
+
+@pytest.mark.parametrize("between", [0, 1, 3, 30, 1e4])
+def test_bandwidths_span_both_spreads(between):
+    rng = np.random.default_rng(0)
+    bags = Bags(
+        rng.normal(size=(50, 30, 1)) + between * rng.choice([-1, 1], (50, 1, 1)) * rng.uniform(1, 2, (50, 1, 1))
+    )
+    widths = [metric.bandwidth for metric in MMD().candidates(bags)]
+    assert len(set(widths)) == len(widths) >= 5
+    assert widths[0] <= 1 and widths[-1] >= max(10 * widths[0], between / 2)
+
+
+@pytest.mark.parametrize("name", ["mmd", "energy", "chamfer", "kl"])
+@pytest.mark.parametrize("filled", [0.5, 0.01])
+def test_full_and_sparse_histograms(name, filled):
+    bags = random_histograms(4, 203, 40, filled=filled)
+    metric = make_metric(name).fit(bags)
+    assert_allclose(pairwise_distances(bags[:1], bags[1:], metric), naive.matrix(metric, bags[:1], bags[1:]), rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["chamfer", "kl-knn"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_trees_equal_scans(name, weighted, monkeypatch):
+    on_a_lattice = changed(random_bags([60, 700, 5], 2, weighted=weighted), lambda x, a: (np.round(8 * x), a))
+    bags = Bags([*on_a_lattice, *random_bags([600], 2)], [*on_a_lattice.split(on_a_lattice.weights), None])
+    found = []
+    for seconds in (0, 1):
+        for module in (chamfer, neighbours):
+            monkeypatch.setattr(module, "tree_seconds", lambda _, seconds=seconds: seconds)
+        found.append(pairwise_distances(bags, metric=name))
+    assert_allclose(*found, rtol=1e-10)
+    assert found[0][2, :2].all()
