@@ -74,7 +74,8 @@ def save_archive(path: Path, kind: str, version: int, meta: dict[str, Any], arra
 
     header = json.dumps({"kind": kind, "version": version, "meta": meta}).encode()
     with atomic_file(path) as file:
-        contents: dict[str, Any] = {"wdmm": np.frombuffer(header, np.uint8), **arrays}
+        # The header goes last: damage to a zip's directory, which has no checksum, hides the entries after it.
+        contents: dict[str, Any] = {**arrays, "wdmm": np.frombuffer(header, np.uint8)}
         np.savez(file, **contents)
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     show_default=True,
     help=f"One of {', '.join(METRICS)}; or your own, as module.Class.",
 )
-@click.option("--p", type=click.IntRange(1, 2), metavar="1|2", help="Order of wasserstein or sliced.  [default: 2]")
+@click.option("--p", type=int, metavar="1|2", help="Order of wasserstein or sliced.  [default: 2]")
 @click.option("--reg", type=float, metavar="R", help="Weight of the regulariser.  [default: from the data]")
 @click.option("--bandwidth", type=float, metavar="S", help="Width of the Gaussian kernel.  [default: from the data]")
 @click.option("--location", type=float, metavar="W", help="Weight of the bags' means; 0 compares shapes.  [default: 1]")
@@ -88,8 +88,9 @@ def distances(
 def _metric(name: str, params: dict[str, list[Any]], named: dict[str, Any], seed: int) -> Metric:
     given = {key: value for key, value in named.items() if value is not None}
     for key, values in params.items():
-        if len(values) > 1 or given.setdefault(key, values[0]) != values[0]:
+        if len(values) > 1 or (key in given and given[key] != values[0]):
             raise InputError(f"{key} is given several values, and a matrix has one. Run once for each.")
+        given[key] = values[0]
     if any(field.name == "seed" for field in fields(metric_class(name))):
         given.setdefault("seed", seed)
     return make_metric(name, **given)
