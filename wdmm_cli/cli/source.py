@@ -39,7 +39,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--arcsinh": {"metavar": "COFACTOR", "type": float, "help": "Use arcsinh(x / COFACTOR), as in cytometry."},
     "--obsm": {"metavar": "KEY", "help": "Read this embedding of an .h5ad file instead of X."},
-    "--sheet": {"metavar": "NAME", "help": "Excel worksheet, or data set of an FCS file.  [default: the first]"},
+    "--sheet": {"metavar": "NAME", "help": "Excel worksheet, or data set of an FCS file."},
     "--header/--no-header": {"default": None, "help": "Whether the table names its columns.  [default: told from it]"},
     "--decimal": {"type": click.Choice(CHOICES["decimal"]), "help": "Decimal mark, where the numbers leave it open."},
     "--encoding": {"metavar": "NAME", "help": "Encoding of text files, such as cp1252.  [default: utf-8]"},

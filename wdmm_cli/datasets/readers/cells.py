@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from wdmm_cli.bags import IntArray
 from wdmm_cli.errors import InputError
@@ -19,7 +20,7 @@ NO_LABEL = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
 NO_NUMBER = NO_LABEL | {"none", "-", "--", "–", "—", "."}
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "．": "."})
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?((\d+|[1-9]\d?\d?([{grouping} ']\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?",
@@ -53,10 +54,15 @@ def coded(column: pd.Series) -> tuple[IntArray, list[str]]:
     return codes if len(texts) == len(values) else merged[codes], list(texts)
 
 
+def as_numbers(column: pd.Series) -> NDArray[Any]:
+    """A column of numbers as an array, with NaN for gaps. NumPy's own types are not copied."""
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
+
+
 def marks(cell: str) -> str:
     """The decimal marks under which a cell is a number: none, one, or both as for 12 and 1,234."""
-    cell = cell.translate(_TYPOGRAPHY)
-    return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell))
+    cell = cell if cell.isascii() else cell.translate(_TYPOGRAPHY)
+    return "".join([mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)])
 
 
 def is_dressed_number(cell: str) -> bool:
@@ -92,7 +98,7 @@ def number(cell: str, decimal: str | None) -> float | str:
 
 def with_numbers(column: pd.Series, decimal: str | None, path: Path) -> pd.Series:
     """A column of text as numbers. Cells that are no numbers stay text, so that an error can quote them."""
-    sample = [tidy(cell) for cell in column.dropna().iloc[:1000]]
+    sample = [tidy(cell) for cell in column.iloc[:: 1 + len(column) // 100].tolist()]
     if not any(map(marks, sample)) and not all(cell.lower() in NO_NUMBER for cell in sample):
         return column
     cells = column.to_numpy(object)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from wdmm_cli.datasets.readers.cells import marks, tidy
 from wdmm_cli.datasets.readers.options import ReadOptions
 from wdmm_cli.datasets.readers.registry import split_name
 from wdmm_cli.datasets.readers.table import Table
-from wdmm_cli.errors import import_extra
+from wdmm_cli.errors import InputError, import_extra
 
 
 def read(path: Path, options: ReadOptions) -> Table:
@@ -28,4 +29,8 @@ def read(path: Path, options: ReadOptions) -> Table:
     # Processing would merge repeated vertices, and so change their weights and their order.
     shape = trimesh.load(path, file_type=suffix[1:], process=False, skip_materials=True, fix_texture=False)
     vertices = np.asarray(getattr(shape, "vertices", np.empty((0, 3))))
+    with path.open("rb") as file:
+        stated = re.search(rb"element vertex +(\d+)", file.read(10_000))
+    if stated and int(stated[1]) != len(vertices):  # trimesh takes what there is of a cut-off text file
+        raise InputError(f"{path} holds {len(vertices):,} of its {int(stated[1]):,} vertices. Copy it again.")
     return Table(path, pd.DataFrame(vertices, columns=list("xyz")), features=list("xyz"), unit="vertex")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wdmm_cli.datasets.dataset import counted, listed
-from wdmm_cli.datasets.readers.cells import folded, is_dressed_number, tidy
+from wdmm_cli.datasets.readers.cells import as_numbers, folded, is_dressed_number, tidy
 from wdmm_cli.datasets.readers.membership import Membership
 from wdmm_cli.datasets.readers.options import ReadOptions
 from wdmm_cli.datasets.readers.table import Table, is_numbered
@@ -17,6 +17,7 @@ from wdmm_cli.errors import InputError
 
 # With fewer rows than this, a true measurement may count up, or repeat within its bag, by chance.
 _EVIDENCE = 8
+_COUNTER, _PER_BAG = "row numbers", "the same throughout each bag"
 
 _ROW_NUMBER = re.compile(
     r"unnamed( \d+)*|level \d|index|idx|nr|row ?names?|event|"
@@ -106,13 +107,18 @@ def _screened(table: Table, bags: Membership, names: list[str], facts: Collectio
         if reason := in_sheet or _by_name(table, name) or _by_type(table.frame[name]):
             reasons[name] = reason
     rest = [name for name in names if name not in reasons]
-    suspects = {name: reason for name in rest if (reason := _by_values(name, table.frame[name], bags))}
-    # Points on a line may well be 0, 1, 2, ...: a column is a suspect only beside one that measures something.
-    if suspects and any(table.frame[name].nunique() > 1 for name in rest if name not in suspects):
-        reasons |= suspects
-    elif suspects:
-        table.notes.append(f"Kept {listed(suspects)} ({listed(set(suspects.values()))}), as no other column varies.")
-    return reasons
+    patterns = {name: _by_values(name, table.frame[name], bags) for name in rest}
+    # Points on a line may well be 0, 1, 2, ...: a column is left out only beside a likelier one that varies.
+    for tolerated in ((None,), (None, _COUNTER, "time"), (None, _COUNTER, "time", _PER_BAG)):
+        if any(patterns[name] in tolerated and _varies(table.frame[name]) for name in rest):
+            break
+    if kept := [name for name in rest if patterns[name] and patterns[name] in tolerated]:
+        table.notes.append(f"Kept {listed(kept)} (perhaps {patterns[kept[0]]}), as no other column varies.")
+    return reasons | {name: pattern for name, pattern in patterns.items() if pattern and pattern not in tolerated}
+
+
+def _varies(column: pd.Series) -> bool:
+    return column.iloc[:100].nunique() > 1 or column.nunique() > 1
 
 
 def words(name: str) -> str:
@@ -144,27 +150,36 @@ def _by_type(column: pd.Series) -> str | None:
 
 
 def _by_values(name: str, column: pd.Series, bags: Membership) -> str | None:
-    values = column.to_numpy(float, na_value=np.nan) if column.dtype.kind != "O" else pd.factorize(column)[0] / 2
+    """What is too regular about a column for it to be a measurement."""
+    # Cells that are not all numbers can repeat but not count, hence the half.
+    values = pd.factorize(column)[0] + 0.5 if column.dtype.kind == "O" else as_numbers(column)
+    if name not in ("x", "y", "z") and _counts_rows(values, bags):
+        return _COUNTER
     timed = not _TIME_WORDS.isdisjoint(words(name).split())
-    # The first rows clear nearly every column, which saves passes over millions of rows.
-    for rows in (slice(1000), slice(None)):
-        reason = _pattern(values, bags, rows, timed)
-        if reason is None:
+    # The first rows clear nearly every column, which saves passes over millions of them.
+    for span in (slice(1000), slice(None)):
+        rows = bags.rows(span)
+        steps = np.diff(values[rows].astype(float, copy=False))[np.diff(bags.owners[rows]) == 0]
+        steps = steps[~np.isnan(steps)]
+        if steps.any() and not (timed and (steps >= 0).all()):
             return None
-    if reason == "the same throughout each bag" and np.nanmin(values) == np.nanmax(values):
-        return None  # the same everywhere, so it tells nothing and harms nothing
-    return reason if len(values) - (len(bags.ids) if reason != "row numbers" else 0) >= _EVIDENCE else None
+    if len(steps) < _EVIDENCE or not _varies(column):  # a constant tells nothing, and harms nothing
+        return None
+    return "time" if steps.any() else _PER_BAG
 
 
-def _pattern(values: np.ndarray, bags: Membership, rows: slice, timed: bool) -> str | None:
-    """What is regular about some rows of a column."""
-    if values[0] in (0, 1) and (np.diff(values[rows]) == 1).all():
-        return "row numbers"
-    order = bags.rows(rows)
-    steps = np.diff(values[order])[np.diff(bags.owners[order]) == 0]
-    steps = steps[~np.isnan(steps)]
-    if not steps.any():
-        return "the same throughout each bag"
-    if (steps == 1).all() and values[0] % 1 == 0 and len(steps) >= _EVIDENCE:
-        return "row numbers"
-    return "time" if timed and (steps >= 0).all() else None
+def _counts_rows(values: np.ndarray, bags: Membership) -> bool:
+    """Whether values number the rows: through the table, perhaps shuffled or with gaps, or anew in each bag."""
+    head = values[bags.rows(slice(1000))][bags.owners[bags.rows(slice(1000))] == 0]
+    if len(values) < _EVIDENCE or (np.trunc(head) != head).any() or len(np.unique(head)) < len(head):
+        return False  # the first bag clears nearly every column
+    steps = np.diff(values.astype(float))
+    if (steps == 1).all():
+        return True
+    if len(values) >= _EVIDENCE**2 and len(bags.ids) > 1:
+        is_shuffled = values.max() - values.min() == len(values) - 1 and len(pd.unique(values)) == len(values)
+        if is_shuffled or (steps > 0).all():
+            return True
+    ordered, firsts = values[bags.rows()], np.diff(bags.owners[bags.rows()], prepend=-1) != 0
+    restarts = ordered[0] in (0, 1) and (ordered[firsts] == ordered[0]).all()
+    return bool(restarts and (~firsts).sum() >= _EVIDENCE and (np.diff(ordered)[~firsts[1:]] == 1).all())

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from wdmm_cli.bags import BoolArray
@@ -16,6 +18,7 @@ from wdmm_cli.datasets.readers.options import ReadOptions
 from wdmm_cli.datasets.readers.table import Table
 from wdmm_cli.errors import InputError
 
+_PERSON = re.compile(r"(patient|donor|subject|participant|individual|animal|mouse)[\W_]*(id)?")
 _SIDES = {"train": False, "training": False, "test": True, "testing": True}
 
 
@@ -84,12 +87,14 @@ def as_labels(fact: Fact, task: str | None, notes: list[str]) -> NDArray[Any]:
     """Text for classes, or float64 for a regression target."""
     counts = Counter(fact.texts)
     words = [text for text in counts if not marks(text) or not np.isfinite(number(text, "."))]
-    if task == "classification" or (task is None and words and len(counts) - len(words) <= max(10, len(words))):
+    values = np.array([number(text, ".") for text in fact.texts if marks(text)], np.float64)
+    # Beside codes, a word is one more class, as in 1, 2, 3a. Beside measurements it is a slip.
+    is_text = bool(words) and (2 * len(words) >= len(counts) or _are_classes(values[np.isfinite(values)]))
+    if task == "classification" or (task is None and is_text):
         _check_spelling(fact, counts)
         return np.array(fact.texts)
     if words:
         raise fact.refusal(words[0], ", which is not a number. Correct it, or give --task classification.")
-    values = np.array([number(text, ".") for text in fact.texts], np.float64)
     if task is not None:
         return values
     are_classes = _are_classes(values)
@@ -114,8 +119,9 @@ def _are_classes(values: NDArray[np.float64]) -> bool:
 
 def _check_spelling(fact: Fact, counts: Counter[str]) -> None:
     """A slip such as "sick." beside "sick" would make a class of its own."""
+    keys = set(map(folded, counts))
     for text in counts:
-        if (bare := text.rstrip(".,;:")) != text and folded(bare) in map(folded, counts):
+        if (bare := text.rstrip(".,;:")) != text and folded(bare) in keys:
             raise fact.refusal(text, f', and others have "{bare}". Spell them alike, or rename one of the classes.')
 
 
@@ -129,3 +135,17 @@ def as_split(fact: Fact) -> BoolArray:
     if odd := [text for text in fact.texts if folded(text) not in _SIDES]:
         raise fact.refusal(odd[0], '. For --split, write "train" or "test" for every bag.')
     return np.array([_SIDES[folded(text)] for text in fact.texts])
+
+
+def hint_at_groups(table: Table, bags: Membership) -> list[str]:
+    """A note for each column that seems to name people with several bags, whom a split would cut in two."""
+    notes = []
+    for name in table.names:
+        if _PERSON.fullmatch(folded(name)) and name not in table.roles.values():
+            codes, texts = coded(table.frame[name])
+            pairs = pd.unique((bags.owners * len(texts) + codes)[bags.owners >= 0])
+            if len(pairs) == len(bags.ids) > len(np.unique(pairs % len(texts))) > 1:
+                notes.append(
+                    f'Some bags share a "{name}". To keep them on one side of every split, give --group {name}.'
+                )
+    return notes

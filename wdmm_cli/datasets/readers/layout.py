@@ -52,6 +52,8 @@ def find_layout(path: Path, lines: list[str], options: ReadOptions, separator: s
         if len(cells) == width - 1 and (quoted or separator in " \t") and len({row[0] for row in data}) == len(data):
             cells = ["", *cells]  # R's write.table puts no name over its row names
         cells = [re.sub(r"^(#|//) *(?=\w)", "", cells[0]), *cells[1:]]  # as numpy.savetxt writes a header
+        if cells[0] == "#" and len(cells) > width:
+            cells = cells[1:]
         names = [cell or name for cell, name in zip(cells, numbered(len(cells)), strict=True)]
     titles = sum(map(bool, rows[:first])) - (header is not None)
     return Layout(separator, names, header is not None, ends[first], titles, max(n_fields, len(names)), data)
@@ -90,7 +92,7 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     return best if agreement(best) else "," if decimal != "," and not agreement(" ") else " "
 
 
-def _mentions(row: Row, options: ReadOptions) -> int:
+def mentions(row: Row, options: ReadOptions) -> int:
     """How many of a row's cells are names that a header is expected to have."""
     names = [getattr(options, role) or role for role in ROLES] + [*(options.features or options.model_features or ())]
     return len({folded(cell) for cell in row} & {folded(name) for name in names if not is_position(name)})
@@ -126,13 +128,13 @@ def _header(rows: list[Row], options: ReadOptions, separator: str) -> tuple[int 
     wide = [index for index in above if len(rows[index]) >= max(min(width, 2), width - 1)]
     named = [index for index in range(len(rows)) if _is_named(rows, index, first, width, options)]
     if named:
-        header = max(named, key=lambda index: (_mentions(rows[index], options), -index))
-    elif _is_counted(rows[first:]):
+        header = max(named, key=lambda index: (mentions(rows[index], options), -index))
+    elif first - 1 not in wide and _is_counted([row for row in rows[first:] if row]):
         header = first
     elif wide:
         header = max(reversed(wide), key=lambda index: min(width, len(set(rows[index]) - {""})))
-        while width > 1 and header - 1 in wide and _is_twin(rows[header - 1], rows[header]):
-            header -= 1  # names above units: better to stop at the units than to take them for names
+        while header - 1 in wide and _is_header_over(rows[header - 1], rows[header]):
+            header -= 1
     elif first and rows[first - 1] and _is_short_header(rows[first - 1], width, separator):
         header = first - 1
     elif options.header:
@@ -156,7 +158,7 @@ def _is_data(row: Row, numeric: tuple[int, ...]) -> bool:
 def _is_named(rows: list[Row], index: int, first: int, width: int, options: ReadOptions) -> bool:
     """Whether a row is the header by its words. It may look like data, as in bag,400,410,420."""
     row = rows[index]
-    if index > first + 5 or len(row) < width - 1 or not _mentions(row, options):
+    if index > first + 5 or len(row) < width - 1 or not mentions(row, options):
         return False
     if index < first:
         return len(row) > 1 or width == 1
@@ -168,15 +170,18 @@ def _is_named(rows: list[Row], index: int, first: int, width: int, options: Read
 def _is_counted(rows: list[Row]) -> bool:
     """Whether the first row is the 0,1,2 that pandas writes over columns with no names."""
     cells = rows[0][rows[0][0] == "" :]
-    if cells != [str(position) for position in range(len(cells))] or len(rows) < 2:
+    if cells != [str(position) for position in range(len(cells))] or len(rows) < 3:
         return False
-    return rows[0][0] == "" or all(not is_position(cell) for row in rows[1:] for cell in row)
+    return rows[0][0] == "" or all(re.search(r"[.,]\d{3}", "".join(row)) for row in rows[1:])
 
 
-def _is_twin(upper: Row, lower: Row) -> bool:
+def _is_header_over(upper: Row, lower: Row) -> bool:
+    """Whether the lower row may be units or spoilt data. It is better to stop at those than to take them for names."""
+    if len(lower) == 1 and not re.search(r"^[\d<>(\[]|^#\S|\s\d|\d[.,]\d", lower[0]):
+        return False  # a title over a single column
     return len(set(upper) - {""}) == len(upper) == len(lower) and not _is_caption(upper)
 
 
 def _is_short_header(row: Row, width: int, separator: str) -> bool:
     """Whether a row over wider ones is a header whose numbers were cut at their decimal commas, and no title."""
-    return separator == "," and width == 2 * len(row) and not _is_caption(row) and " " not in "".join(row)
+    return separator == "," and width <= 2 * len(row) and not _is_caption(row) and (len(row) > 1 or " " not in row[0])

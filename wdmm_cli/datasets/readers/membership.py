@@ -77,6 +77,9 @@ def _check_one_bag(table: Table, options: ReadOptions) -> None:
     if suspects or (options.labelled and options.labels is None):
         columns = listed(suspects or [name for name in table.names if name not in declared] or table.names)
         choice = f"such as: {columns}" if table.named else "by its number, counted from 1"
-        raise InputError(f'{table.path} has no column named "bag". Name the column of bag ids with --bag, {choice}.')
+        cure = " If the file is one bag, leave that column out with --ignore." if suspects else ""
+        raise InputError(
+            f'{table.path} has no column named "bag". Name the column of bag ids with --bag, {choice}.{cure}'
+        )
     if options.model_features is None or "bag" in options.inherited:
         table.notes.append("The file has no column of bag ids, so it is one bag. If it has one, name it with --bag.")

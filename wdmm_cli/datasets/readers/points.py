@@ -6,7 +6,7 @@ import numpy as np
 
 from wdmm_cli.bags import LARGEST_COORDINATE, Bags, BoolArray, FloatArray, IntArray
 from wdmm_cli.datasets.dataset import counted, listed
-from wdmm_cli.datasets.readers.cells import tidy
+from wdmm_cli.datasets.readers.cells import as_numbers, tidy
 from wdmm_cli.datasets.readers.membership import Membership
 from wdmm_cli.datasets.readers.options import ReadOptions
 from wdmm_cli.datasets.readers.table import Table
@@ -54,7 +54,7 @@ def make_bags(
 def _numbers(table: Table, name: str, bags: Membership) -> FloatArray:
     column = table.frame[name]
     if column.dtype.kind in "biuf":
-        return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
+        return as_numbers(column)
     cells = column.to_numpy(object)
     row = next((row for row, cell in enumerate(cells) if not isinstance(cell, float | int)), None)
     if row is not None:

@@ -13,7 +13,7 @@ from wdmm_cli.bags import BoolArray
 from wdmm_cli.datasets.dataset import Dataset, counted, listed
 from wdmm_cli.datasets.readers.features import choose_features, described
 from wdmm_cli.datasets.readers.folder import read_folder
-from wdmm_cli.datasets.readers.labels import Fact, as_groups, as_labels, as_split, read_fact
+from wdmm_cli.datasets.readers.labels import Fact, as_groups, as_labels, as_split, hint_at_groups, read_fact
 from wdmm_cli.datasets.readers.membership import Membership, find_bags
 from wdmm_cli.datasets.readers.options import ROLES, ReadOptions
 from wdmm_cli.datasets.readers.points import make_bags
@@ -89,6 +89,8 @@ def read(path: Path, options: ReadOptions) -> Dataset:
         notes.append(f'"{table.roles["weight"]}" weights the points. If it is a measurement, list it in --features.')
     elif "weight" in options.inherited and "weight" not in table.roles:
         notes.append(f'There is no column "{options.weight}", as the model had, so all points weigh the same.')
+    if "label" in facts and "group" not in facts and options.model_features is None:
+        notes += [note for source in sources for note in hint_at_groups(*source)]
     labels = as_labels(facts["label"], options.task, notes) if "label" in facts else None
     columns = {role: table.roles[role] for role in ("bag", "weight") if role in table.roles}
     return Dataset(

@@ -51,7 +51,11 @@ def parse(file: IO[str], path: Path, options: ReadOptions, separator: str | None
     table = Table(path, frame, layout.named, decimal=decimal, usual_decimal=usual, unit="line")
     if layout.titles:
         table.notes.append(f"Skipped {counted(layout.titles, 'line')} of text above the table.")
+    if options.header is None and all(map(marks, layout.names)):
+        table.notes.append("The first row, which counts from 0, is taken as the header. If not, give --no-header.")
     _drop_footer(table)
+    if frame.shape[1] == 1 and len(frame) and (gaps := frame.index[-1] - layout.start - len(frame)):
+        table.notes.append(f"Skipped {counted(gaps, 'empty line')}, which in a single column may be missing values.")
     return table
 
 
