@@ -66,5 +66,6 @@ def fit(
     if model.templates is None:
         holds = "holds summaries of training bags, such as their means, but not their points"
     else:
-        holds = f"holds the training points of {counted(len(model.templates), 'bag')}, without ids: share it as you would the data"
+        bags_held = counted(len(model.templates), "bag")
+        holds = f"holds the training points of {bags_held}, without ids: share it as you would the data"
     click.echo(f"Saved {out}. It {holds}.")

@@ -6,17 +6,15 @@ at. Effort is bounded by estimated work, never by the clock, so a search gives t
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from wdmm_cli import progress
-from wdmm_cli.bags import FloatArray
-from wdmm_cli.errors import ConvergenceError
 from wdmm_cli.learners.averaging import average
-from wdmm_cli.learners.candidates import Candidate, Tuner
+from wdmm_cli.learners.candidates import Candidate, Tuner, descend
 from wdmm_cli.learners.findings import findings
 from wdmm_cli.learners.learner import SVM, LinearWDMM
 from wdmm_cli.learners.methods import Method
@@ -24,27 +22,28 @@ from wdmm_cli.learners.predictor import Predictor, calibrated
 from wdmm_cli.learners.problem import Problem
 from wdmm_cli.learners.templates import choose_templates
 from wdmm_cli.learners.views import View, feature_scales, fit_views
-from wdmm_cli.metrics.base import coarse
+from wdmm_cli.metrics.base import Metric, coarse
 from wdmm_cli.metrics.registry import make_metric
 from wdmm_cli.parallel import unordered_map
 
-SECONDS_PER_BAG = 0.06  # the budget for distances: estimated work on one core
+SECONDS_PER_BAG = 0.05  # the budget for distances, in estimated work on one core; no view may take over half the rest
 DEARER_METRICS = ("sliced", "hellinger", "mmd", "chamfer", "energy", "wasserstein")  # in the order that they are tried
+# One matrix of these serves every location weight; the others are measured anew on moved bags.
+SPLITTING = {"sliced": {"p": 2}, "wasserstein": {"p": 2}}
+MOVED: dict[str, dict[str, int]] = {"sliced": {"p": 1}, "hellinger": {}, "mmd": {}, "chamfer": {}, "energy": {}}
 MOMENTS_FEATURES = 100  # past this, a covariance has too many entries to estimate or to hold
-NEAR = 1.15  # a location weight whose loss is within this factor of the best is tried with dearer metrics too
-REVISITED = 3  # the best views, on which other learners and a rougher kernel are tried
+NEAR = 1.15  # what comes within this factor of the best loss is still worth pursuing
+REVISITED = 3  # the best views, on which a rougher kernel is tried; the very best gets the other learners too
 
 
 def search(method: Method, problem: Problem, n_streamed: int) -> Predictor:
     """`n_streamed` bags, the problem's among them, will need their distances to the templates."""
     state = _Search(method, problem, n_streamed)
-    with progress.task("Searching for a model", len(DEARER_METRICS) + 2) as advance:
-        state.try_summaries()
-        advance(1)
-        for name in DEARER_METRICS:
-            state.try_views(list(state.affordable_views(name)))
+    steps = [state.try_summaries, *(partial(state.try_metric, name) for name in DEARER_METRICS), state.try_other_learners]
+    with progress.task("Searching for a model", len(steps)) as advance:
+        for step in steps:
+            step()
             advance(1)
-        state.try_other_learners()
     return state.averaged()
 
 
@@ -57,102 +56,88 @@ class _Search:
         self.pairs = len(templates) * (n_streamed - len(templates) / 2)
         self.budget = SECONDS_PER_BAG * len(problem.rows)
         self.candidates: list[Candidate] = []
-        self.locations = [1.0]
 
     def try_summaries(self) -> None:
-        """Try means and covariances under each scaling, and keep the better scaling and the location weights."""
-        summary = "moments" if self.bags.n_features <= MOMENTS_FEATURES else "sliced"
-        scalings = [self.scales, None] if self.scales is not None and self.method.scale == "auto" else [self.scales]
+        """Try means and covariances under each scaling, and keep the better scaling."""
+        summary = make_metric("moments" if self.bags.n_features <= MOMENTS_FEATURES else "sliced", location=0.0)
         views = []
-        for scales in scalings:
+        for scales in [self.scales, None] if self.scales is not None and self.method.scale == "auto" else [self.scales]:
             views.append(View(make_metric("mean"), scales))
-            views += self._weighted(fit_views(make_metric(summary, location=0.0), self.bags, scales, symmetric=True)[0])
-        self.try_views(views)
+            views += self._weighted(fit_views(summary, self.bags, scales, symmetric=True)[0])
+        self._run([partial(self._ridge, view) for view in views])
         # Features in their own units must do clearly better, since standardising is the safer bet.
-        self.scales = min(
-            self.candidates, key=lambda one: one.loss * (1.05 if one.view.scales is None else 1)
-        ).view.scales
-        losses = {
-            centred: min(one.loss for one in self.candidates if (one.view.location == 0) == centred)
-            for centred in (True, False)
-        }
-        near = [
-            centred
-            for centred in sorted(losses, key=losses.__getitem__)
-            if losses[centred] <= NEAR * min(losses.values())
-        ]
-        self.locations = [0.0 if centred else 1.0 for centred in near]
+        best = min(self.candidates, key=lambda one: one.loss * (1.05 if one.view.scales is None else 1))
+        self.scales = best.view.scales
 
-    def affordable_views(self, name: str) -> Iterator[View]:
-        tried = {one.view.key for one in self.candidates}
-        splits = name in ("sliced", "wasserstein")
-        for location in [0.0] if splits else self.locations:
-            metric = make_metric(name, location=location)
-            moved = self.bags[:50].relocated(location)  # histograms that are moved no longer share a support
-            cost = self.pairs * metric.pair_seconds(moved, moved)
-            for view in fit_views(metric, self.bags, self.scales, symmetric=True) if cost <= self.budget / 2 else []:
-                if cost <= self.budget / 2 and view.key not in tried:
-                    self.budget -= cost
-                    if view.metric.positions(moved[:1]) is not None:
-                        yield from self._weighted(view)
-                    elif location in self.locations:
-                        yield view
-
-    def _weighted(self, shapes: View) -> list[View]:
-        """A view of shapes alone; with the bags' positions counting as much; and with them as they are."""
-        some = np.linspace(0, len(self.bags) - 1, min(100, len(self.bags))).astype(int)
-        among = self.problem.pool.between(shapes, self.problem.rows, self.problem.rows[self.tuner.templates])
-        positions = replace(shapes, gap=1.0).positions(self.bags[some])
-        spread = float(np.median(((positions[:, None] - positions) ** 2).sum(axis=2)))
-        even = float(np.median(among[some] ** 2)) / spread if spread else 0
-        gaps = [0.0, 1.0] + ([coarse(even)] if even and not 0.5 < even < 2 else [])
-        return [replace(shapes, gap=gap) for gap in gaps]
-
-    def try_views(self, views: list[View]) -> None:
-        def tune(view: View) -> Candidate:
-            return self.tuner.ridge(view, view.metric.kernel_power or 2.0)
-
-        found = dict(unordered_map(tune, views, self.problem.n_jobs))
-        self.candidates += [found[view] for view in views]
+    def try_metric(self, name: str) -> None:
+        centred = make_metric(name, location=0.0, **SPLITTING.get(name, {}))
+        for shapes in self._views(centred) if name in SPLITTING else ():
+            if all(shapes.key != one.view.key for one in self.candidates) and self._pay(shapes.metric):
+                self._run([partial(self._ridge, view) for view in self._weighted(shapes)])
+        for location in self._locations() if name in MOVED else ():
+            if views := self._views(make_metric(name, location=location, **MOVED[name])):
+                self.candidates += descend(views, len(views) // 3, self._ridge_if_affordable)
 
     def try_other_learners(self) -> None:
         best = sorted(self.candidates, key=lambda one: one.loss)[:REVISITED]
-        jobs = [
-            (one, learner)
-            for one in best
-            for learner in (
-                None,
-                LinearWDMM(powers=(2.0,)),
-                SVM(powers=(one.setting.power,), widths=(one.setting.width,)),
-            )
-        ]
-
-        def tune(index: int) -> Candidate | None:
-            one, learner = jobs[index]
-            return self.tuner.raced(learner, one.view) if learner else self.tuner.ridge(one.view, one.setting.power / 2)
-
-        found = dict(unordered_map(tune, range(len(jobs)), self.problem.n_jobs))
-        self.candidates += [candidate for index in range(len(jobs)) if (candidate := found[index])]
+        power, width, _ = best[0].setting
+        learners = LinearWDMM(powers=(2.0,)), SVM(powers=(power,), widths=(width,))
+        rougher = [partial(self.tuner.ridge, one.view, one.setting.power / 2) for one in best]
+        self._run([*rougher, *(partial(self.tuner.raced, learner, best[0].view) for learner in learners)])
 
     def averaged(self) -> Predictor:
         problem, validation, target = self.problem, self.tuner.validation, self.tuner.target
-        held_out = validation.held_out
-        outputs: FloatArray = np.stack([one.outputs for one in self.candidates])
+        held_out, outputs = validation.held_out, np.stack([one.outputs for one in self.candidates])
         shares, unseen = average(outputs, target, problem.units[held_out], validation.weights[held_out], problem.seed)
         members, bias = [], np.zeros(target.n_outputs)
         for index in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
             one, share = self.candidates[index], float(shares[index])
-            with suppress(ConvergenceError):  # the others stand in for it
-                member = problem.refit(
-                    one.learner, one.view, problem.sample(one.view, self.tuner.templates), one.setting
-                )
-                members.append((member, one, share))
-        total = sum(share for _, _, share in members)
-        weighted = []
-        for member, one, share in members:
-            params = {"share": share / total} | member.params
-            weighted.append(replace(member, weight=share / total * one.slope, params=params))
-            bias += share / total * one.bias
-        # The bias is a multiple of the log priors, which calibration fits afresh.
-        predictor = calibrated(weighted, unseen - bias, target, balanced=self.method.balanced)
-        return replace(predictor, summary=findings(self.candidates, unseen, target, weighted))
+            member = problem.refit(one.learner, one.view, problem.sample(one.view, self.tuner.templates), one.setting)
+            members.append(replace(member, weight=share * one.slope, params={"share": round(share, 3)} | member.params))
+            bias += share * one.bias
+        # The members' biases are multiples of the log priors, which calibration fits afresh.
+        predictor = calibrated(members, unseen - bias, target, balanced=self.method.balanced)
+        return replace(predictor, summary=findings(self.candidates, unseen, target, members))
+
+    def _locations(self) -> list[float]:
+        """Centred bags, bags as they are, or both: whichever has done about best so far."""
+        losses = {
+            location: min(one.loss for one in self.candidates if one.view.location == location)
+            for location in (0.0, 1.0)
+        }
+        return [one for one in sorted(losses, key=losses.__getitem__) if losses[one] <= NEAR * min(losses.values())]
+
+    def _views(self, metric: Metric) -> list[View]:
+        affordable = self._cost(metric) <= self.budget / 2
+        return fit_views(metric, self.bags, self.scales, symmetric=True) if affordable else []
+
+    def _cost(self, metric: Metric) -> float:
+        some = self.bags[:300].relocated(metric.location)  # histograms that are moved no longer share a support
+        return self.pairs * metric.pair_seconds(some, some)
+
+    def _pay(self, metric: Metric) -> bool:
+        cost = self._cost(metric)
+        if cost > self.budget / 2:
+            return False
+        self.budget -= cost
+        return True
+
+    def _weighted(self, shapes: View) -> list[View]:
+        """A view of shapes alone; with the bags' positions as they are; and with those counting as much as shapes."""
+        some = np.linspace(0, len(self.bags) - 1, min(100, len(self.bags))).astype(int)
+        among = self.problem.sample(shapes, self.tuner.templates).distances[some]
+        positions = replace(shapes, gap=1.0).positions(self.bags[some])
+        spread = float(np.median(((positions[:, None] - positions) ** 2).sum(axis=2)))
+        even = float(np.median(among**2)) / spread if spread else 0
+        gaps = [0.0, 1.0] + ([coarse(even)] if even and not 0.5 < even < 2 else [])
+        return [replace(shapes, gap=gap) for gap in gaps]
+
+    def _ridge(self, view: View) -> Candidate:
+        return self.tuner.ridge(view, float(view.metric.kernel_power or 2))
+
+    def _ridge_if_affordable(self, view: View) -> Candidate | None:
+        return self._ridge(view) if self._pay(view.metric) else None
+
+    def _run(self, jobs: Sequence[Callable[[], Candidate | None]]) -> None:
+        found = dict(unordered_map(lambda job: job(), jobs, self.problem.n_jobs))
+        self.candidates += [candidate for job in jobs if (candidate := found[job])]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +18,9 @@ from wdmm_cli.learners.target import Target
 from wdmm_cli.learners.views import View
 
 FIRST_WIDTH = 4.0
+CLEAR_GAIN = 0.01
+
+Option = TypeVar("Option")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,20 @@ class Candidate:
         return float(self.losses.mean())
 
 
+def descend(options: Sequence[Option], start: int, attempt: Callable[[Option], Candidate | None]) -> list[Candidate]:
+    """Try ordered options outward from `start`, for as long as the loss clearly falls. None ends a direction."""
+    tried = [first] if (first := attempt(options[start])) else []
+    for onward in (options[start + 1 :], options[:start][::-1]):
+        for option in onward:
+            best = min((one.loss for one in tried), default=np.inf)
+            tried += [other] if (other := attempt(option)) else []
+            if not other or other.loss > (1 - CLEAR_GAIN) * best:
+                break
+        if first and min(one.loss for one in tried) < (1 - CLEAR_GAIN) * first.loss:
+            break
+    return tried
+
+
 @dataclass(frozen=True, eq=False)
 class Tuner:
     problem: Problem
@@ -47,18 +66,9 @@ class Tuner:
 
     def ridge(self, view: View, power: float) -> Candidate:
         """Kernel ridge. Each width costs a factorisation, so only those on the way downhill are tried."""
-        sample, first = self.problem.sample(view, self.templates), WIDTHS.index(FIRST_WIDTH)
-        best = self._ridge_at(view, sample, power, FIRST_WIDTH)
-        for onward in (WIDTHS[first + 1 :], WIDTHS[:first][::-1]):
-            for width in onward:
-                other = self._ridge_at(view, sample, power, width)
-                gain = 1 - other.loss / (best.loss or 1)
-                best = other if other.loss < best.loss else best
-                if gain < 0.01:
-                    break
-            if best.setting.width != FIRST_WIDTH:
-                break
-        return best
+        sample = self.problem.sample(view, self.templates)
+        tried = descend(WIDTHS, WIDTHS.index(FIRST_WIDTH), lambda width: self._ridge_at(view, sample, power, width))
+        return min(tried, key=lambda one: one.loss)
 
     def raced(self, learner: Learner, view: View) -> Candidate | None:
         finalists = race(learner, [self.problem.sample(view, self.templates)], self.validation, 1)

@@ -131,7 +131,7 @@ class Learner:
 class SVM(Learner):
     """A support vector machine with the kernel exp(-γ·D^power). For a numeric target, its least-squares form."""
 
-    penalties: tuple[float, ...] = tuple(10.0**exponent for exponent in range(-3, 10, 2))
+    penalties: tuple[float, ...] = tuple(10.0**exponent for exponent in range(-3, 12, 2))
 
     name = "svm"
     penalty_name = "C"

@@ -78,9 +78,9 @@ def _run_batch(
 
 
 def _ranking(losses: FloatArray) -> IntArray:
-    """Best first. Losses that differ by rounding alone tie, and keep the grid's order."""
+    """Best first. Those within the solver's tolerance of the best tie, and keep the grid's order."""
     means = losses.mean(axis=1)
-    return np.argsort(np.round(means / (np.median(means) or 1), 7), kind="stable")
+    return np.argsort(np.maximum(means, means.min() * (1 + 1e-5)), kind="stable")
 
 
 def _contenders(losses: FloatArray, most: int) -> IntArray:

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from tests.learners.problems import trained
+from wdmm_cli import Bags, InputError, feature_importances, load_model, point_scores, save_model
+from wdmm_cli.learners import model_file
+from wdmm_cli.learners.model import Model
+from wdmm_cli.learners.names import METHODS
+from wdmm_cli.metrics.registry import METRICS
+
+
+def fitted(name, bags, labels, n_train, **options):
+    predictor, scores = trained(name, bags, labels, n_train, **options)
+    return Model.of(predictor, bags[:n_train], tuple("xyz"[: bags.n_features]), name), scores
+
+
+@pytest.mark.parametrize("name", [*METHODS, "knn:mean", *(f"krr:{metric}" for metric in METRICS)])
+def test_a_saved_model_scores_as_the_trained_one_did(mean, tmp_path, name):
+    bags = mean.bags[:60].scaled(np.array([1, 100.0]))
+    model, scores = fitted(name, bags, mean.labels[:60], 40)
+    save_model(model, tmp_path / "model.wdmm")
+    np.testing.assert_array_equal(load_model(tmp_path / "model.wdmm").scores(bags[40:]), model.scores(bags[40:]))
+    np.testing.assert_allclose(model.scores(bags[40:]), scores, rtol=1e-5, atol=1e-5)
+
+
+def test_a_model_keeps_only_the_points_that_it_needs(mean):
+    assert fitted("mean-baseline", mean.bags, mean.labels, 120)[0].templates is None
+    grids = {"C": [10], "width": [1]}
+    assert len(fitted("svm:energy", mean.bags, mean.labels, 120, grids=grids)[0].templates) < 90
+
+
+def test_cut_off_and_newer_files_are_refused(mean, tmp_path, monkeypatch):
+    model, path = fitted("mean-baseline", mean.bags, mean.labels, 40)[0], tmp_path / "model.wdmm"
+    save_model(model, path)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match="cut off"):
+        load_model(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(model_file, "FORMAT_VERSION", 2)
+        save_model(model, path)
+    with pytest.raises(InputError, match="Upgrade"):
+        load_model(path)
+
+
+def with_far_points(size, n_far):
+    rng = np.random.default_rng(0)
+    points, labels = rng.normal(size=(140, size, 3)), np.arange(140) % 2
+    points[labels == 1, :n_far, 1] += 7
+    return Bags(points), labels.astype(str)
+
+
+@pytest.mark.parametrize("name", ["auto", "wdmm-linear", "wdmm-gaussian", "smm", "sw-krr"])
+def test_the_two_far_points_are_ranked_first(name):
+    bags, labels = with_far_points(20, 2)
+    model, positives = fitted(name, bags, labels, 60)[0], bags[61::2]
+    ranks = np.argsort(-point_scores(model, positives).reshape(-1, 20), axis=1)
+    assert (ranks[:, :2] < 2).all(axis=1).mean() >= 0.95
+    assert feature_importances(model, bags[60:]).argmax() == 1
+
+
+def test_large_bags_are_explained_by_clusters():
+    bags, labels = with_far_points(300, 15)
+    scores = point_scores(fitted("sw-krr", bags, labels, 40)[0], bags[41:48:2]).reshape(-1, 300)
+    assert (np.argsort(-scores, axis=1)[:, :15] < 15).mean() > 0.9

@@ -1,0 +1,130 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from tests.learners.problems import accuracy, trained
+from wdmm_cli import Bags, pairwise_distances
+from wdmm_cli.datasets.toys import make_toy
+from wdmm_cli.learners import streaming, training
+from wdmm_cli.learners.learner import LEARNERS, LinearWDMM, Sample
+from wdmm_cli.learners.names import METHODS
+from wdmm_cli.learners.target import Target
+from wdmm_cli.metrics.registry import METRICS
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("metric", METRICS)
+def test_every_learner_takes_every_metric(mean, learner, metric):
+    assert accuracy(f"{learner}:{metric}", mean.bags[:100], mean.labels[:100], 50) > 0.7
+
+
+@pytest.mark.parametrize("name", [*(f"{learner}:wasserstein" for learner in LEARNERS), "auto"])
+def test_every_learner_regresses_a_target_far_from_zero(mean, name):
+    values = 1e6 + mean.bags.means[:, 0]
+    assert np.abs(trained(name, mean.bags, values, 100)[1][:, 0] - values[100:]).mean() < 0.25
+
+
+def test_the_linear_machine_reads_shapes_a_hundred_thousand_times_smaller_than_positions(cov):
+    predictor, scores = trained("wdmm-linear", cov.bags, cov.labels, 240)
+    assert predictor.params["power"] == 2
+    assert (predictor.predictions(scores) == cov.labels[240:]).mean() > 0.9
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_test_bag_changes_neither_the_model_nor_other_predictions(mean, name):
+    bags = [bag * [1, 500] for bag in mean.bags[:50]]
+    first, scores = trained(name, Bags(bags), mean.labels[:50], 40)
+    second, others = trained(name, Bags([*bags[:-1], 1000 * bags[-1]]), mean.labels[:50], 40)
+    assert first.params == second.params
+    np.testing.assert_allclose(others[:-1], scores[:-1], rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_shuffled_labels_score_at_chance(name):
+    toy = make_toy("toy-mean", 440, 6, seed=2)
+    assert abs(accuracy(name, toy.bags, np.random.default_rng(0).permutation(toy.labels), 40) - 0.5) < 0.08
+
+
+def test_a_held_out_bag_is_no_template(mean):
+    distances, held_out = pairwise_distances(mean.bags[:40]), np.arange(0, 40, 4)
+    target, learner = Target.of(mean.labels[:40], regression=False), LinearWDMM(penalties=(10.0,))
+    spoilt = distances.copy()
+    spoilt[:, held_out] = np.nan
+    scores = [learner.validate(Sample(one, np.arange(40), target, None), held_out, learner.settings(None)) for one in (distances, spoilt)]
+    assert np.isfinite(scores[0]).all()
+    np.testing.assert_array_equal(*scores)
+
+
+@pytest.mark.parametrize("learner", ["svm", "krr"])
+def test_an_indefinite_kernel_leaves_learners_sound(learner):
+    corners = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
+    six = [corners[list(pair)] for pair in combinations(range(4), 2)]
+    assert np.linalg.eigvalsh(np.exp(-(pairwise_distances(six) ** 2) / 2))[0] == pytest.approx(-0.0717, abs=1e-4)
+    rng = np.random.default_rng(0)
+    bags = Bags([bag + rng.normal(0, 0.01, (2, 2)) for _ in range(15) for bag in six])
+    assert accuracy(f"{learner}:wasserstein", bags, np.tile(list("aabbab"), 15), 60, {"power": [2]}) == 1
+
+
+@pytest.mark.parametrize("name", ["wdmm-linear", "smm", "sw-krr", "auto"])
+def test_a_noisy_feature_in_large_units_drowns_nothing(mean, name):
+    rng = np.random.default_rng(0)
+    bags = Bags([np.column_stack((bag, 1e6 * rng.normal(size=len(bag)))) for bag in mean.bags])
+    assert accuracy(name, bags, mean.labels, 80) > 0.8
+
+
+@pytest.mark.parametrize("name", ["wdmm-linear", "sw-krr", "knn:mean", "auto"])
+def test_a_class_of_one_bag_and_bags_of_one_point_are_no_trouble(mean, name):
+    labels = np.concatenate((["rare"], mean.labels[1:]))
+    assert accuracy(name, Bags([bag[:1] for bag in mean.bags]), labels, 60) > 0.75
+
+
+def test_balanced_finds_more_of_a_rare_class():
+    toy = make_toy("toy-mean", 1400, 4, seed=3)
+    common = toy.labels[0]
+    kept = np.flatnonzero((toy.labels == common) | (np.arange(1400) % 40 == 1) | (np.arange(1400) >= 600))
+    bags, labels, n_train = toy.bags[kept], toy.labels[kept], (kept < 600).sum()
+    recalls = []
+    for balanced in (False, True):
+        predictor, scores = trained("mean-baseline", bags, labels, n_train, balanced=balanced)
+        recalls.append((predictor.predictions(scores) != common)[labels[n_train:] != common].mean())
+    assert recalls[1] > max(0.8, recalls[0] + 0.05)
+
+
+def test_auto_finds_that_shape_matters_and_says_so(cov):
+    predictor, scores = trained("auto", cov.bags, cov.labels, 90)
+    assert predictor.summary.startswith("Shape matters, position does not.")
+    assert (predictor.predictions(scores) == cov.labels[90:]).mean() > 0.93
+
+
+def test_auto_admits_to_finding_nothing(mean):
+    predictor, scores = trained("auto", mean.bags, np.random.default_rng(1).permutation(mean.labels), 100)
+    assert predictor.summary.startswith("Nothing")
+    assert predictor.spread(scores).max(axis=1).mean() < 0.62
+
+
+@pytest.mark.parametrize("name", ["wdmm-linear:wasserstein", "sw-krr", "auto"])
+def test_probabilities_are_calibrated(name):
+    toy = make_toy("toy-mean", 1200, 4, seed=4)
+    predictor, scores = trained(name, toy.bags, toy.labels, 200)
+    right = predictor.predictions(scores) == toy.labels[200:]
+    assert predictor.spread(scores).max(axis=1).mean() == pytest.approx(right.mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["wdmm-linear:wasserstein", "svm:bures", "knn:bures", "auto"])
+def test_few_templates_keep_the_accuracy(cov, name):
+    grids = {} if name == "auto" else {"location": [0]}
+    predictor, scores = trained(name, cov.bags, cov.labels, 200, grids, templates=20)
+    assert len(np.unique(np.concatenate([member.templates for member in predictor.members]))) <= 20
+    assert (predictor.predictions(scores) == cov.labels[200:]).mean() > 0.92
+
+
+@pytest.mark.parametrize("name", ["krr:moments", "svm:moments", "wdmm-linear:moments", "auto"])
+def test_streaming_learns_from_the_bags_outside_its_core(monkeypatch, name):
+    rng = np.random.default_rng(0)
+    bags = Bags(rng.normal(size=(2400, 1, 6)) + 0.1 * rng.normal(size=(2400, 3, 6)))
+    labels = (bags.means.sum(axis=1) + 0.3 * rng.normal(size=2400) > 0).astype(str)
+    monkeypatch.setattr(training, "DENSE_BAGS", 100)
+    monkeypatch.setattr(streaming, "CORE_BAGS", 25)
+    core_only = accuracy(name, bags[np.r_[:25, 2000:2400]], labels[np.r_[:25, 2000:2400]], 25)
+    assert accuracy(name, bags, labels, 2000) > max(0.91, core_only + 0.02)
