@@ -1,0 +1,1 @@
+"""Timings of wdmm beside its peers. README.md gives the method."""

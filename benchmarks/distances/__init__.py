@@ -1,0 +1,1 @@
+"""`pairwise_distances` beside its peers: `python -m benchmarks.distances`."""

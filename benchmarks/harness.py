@@ -1,0 +1,77 @@
+"""What the benchmarks share: a clock, a line about the machine, and a results table.
+
+Only the standard library is imported at the top, since the peers' environments use the clock too.
+"""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+ROOT = Path(__file__).resolve().parents[1]
+RESULTS = ROOT / "benchmarks" / "results"
+DATA = ROOT.parent / "shared" / "data"
+
+Result = TypeVar("Result")
+Record = Mapping[str, Any]
+
+
+def clock(cpu_time: bool = False) -> float:
+    """Wall-clock seconds, or with `cpu_time` the processor seconds of this process and its finished children."""
+    if not cpu_time:
+        return time.perf_counter()
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def timed(call: Callable[[], Result], *, cpu_time: bool = False) -> tuple[float, Result]:
+    """The seconds that one call takes, and what it returns."""
+    start = clock(cpu_time)
+    result = call()
+    return clock(cpu_time) - start, result
+
+
+def best_seconds(call: Callable[[], Any], repeats: int = 3, *, cpu_time: bool = False) -> float:
+    """The least time of several calls: noise only ever adds."""
+    return min(timed(call, cpu_time=cpu_time)[0] for _ in range(repeats))
+
+
+def hardware() -> str:
+    """The processor, its core count and vector instructions, the system and Python, in one line."""
+    from joblib import cpu_count
+
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    model = re.search(r"model name\s*: (.*)", text)
+    vectors = "AVX-512" if "avx512f" in text else "AVX2" if "avx2" in text else platform.machine()
+    processor = model[1] if model else platform.processor()
+    return f"{processor}, {cpu_count()} cores, {vectors}; {platform.system()}; Python {platform.python_version()}"
+
+
+def versions(packages: Iterable[str]) -> str:
+    """Installed packages as "numpy 2.4.6, scipy 1.17.1"."""
+    return ", ".join(f"{package} {version(package)}" for package in packages)
+
+
+def markdown_table(records: Sequence[Record]) -> str:
+    """A table whose columns are the first record's keys."""
+    columns = list(records[0])
+    lines = [columns, ["---"] * len(columns), *([str(record[column]) for column in columns] for record in records)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def write_results(name: str, records: Sequence[Record], markdown: str | None = None, folder: Path = RESULTS) -> None:
+    """Write `name`.csv with the hardware on every row, and `name`.md: `markdown`, or else the same table."""
+    import pandas as pd
+
+    from wdmm_cli.storage import atomic_file, write_csv
+
+    write_csv(folder / f"{name}.csv", pd.DataFrame(records).assign(hardware=hardware()))
+    with atomic_file(folder / f"{name}.md") as file:
+        file.write(f"{markdown or markdown_table(records)}\n\nHardware: {hardware()}.\n".encode())

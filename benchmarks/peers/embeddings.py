@@ -1,0 +1,69 @@
+"""Metrics that are a distance between one vector per bag, in plain NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import ot
+from scipy.spatial.distance import cdist, pdist, squareform
+
+from benchmarks.peers.job import Array, Bag, Call, Job, distances
+from benchmarks.peers.pot import PIVOTS
+
+
+def _moments(job: Job, bag: Bag) -> Array:
+    centred = bag.points - (mean := bag.weights @ bag.points)
+    if len(centred) <= 2 * len(mean):  # the root of a singular covariance's rounding error is too large
+        _, scales, axes = np.linalg.svd(np.sqrt(bag.weights)[:, None] * centred, full_matrices=False)
+    else:
+        variances, columns = np.linalg.eigh((bag.weights * centred.T) @ centred)
+        scales, axes = np.sqrt(variances.clip(0)), columns.T
+    return np.concatenate((mean, ((axes.T * scales) @ axes).ravel()))
+
+
+def _linear_ot(job: Job, bag: Bag) -> Array:
+    reference = job.params["reference"]
+    masses, cost = np.full(len(reference), 1 / len(reference)), distances(reference, bag.centred)
+    plan = ot.emd(masses, bag.weights, cost, numItermax=PIVOTS, center_dual=False, check_marginals=False)
+    return (plan @ bag.points).ravel() * np.sqrt(len(reference))
+
+
+def _histogram(job: Job, bag: Bag) -> Array:
+    codebook = job.params["codebook"]
+    codes = distances(bag.points, codebook).argmin(axis=1) if bag.codes is None else bag.codes
+    return np.bincount(codes, bag.weights, len(codebook))
+
+
+EMBEDDINGS: dict[str, Callable[[Job, Bag], Array]] = {
+    "mean": lambda job, bag: bag.weights @ bag.points,
+    "moments": _moments,
+    "linear-ot": _linear_ot,
+    "hellinger": lambda job, bag: np.sqrt(_histogram(job, bag) / 2),
+    "tv": lambda job, bag: _histogram(job, bag) / 2,
+}
+
+
+def plain(job: Job) -> Call:
+    """Timed whole, since the work is mostly per bag."""
+    name = job.params["metric"]
+
+    def call() -> Array:
+        vectors = np.array([EMBEDDINGS[name](job, bag) for bag in job.bags])
+        if name == "tv":
+            return squareform(pdist(vectors, "cityblock"))
+        vectors -= vectors.mean(axis=0)
+        squares = vectors @ vectors.T
+        norms = squares.diagonal().copy()
+        squares *= -2
+        squares += norms
+        squares += norms[:, None]
+        return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+    return call
+
+
+def reference(job: Job) -> Call:
+    name = job.params["metric"]
+    rows, cols = ([EMBEDDINGS[name](job, bag) for bag in bags] for bags in (job.rows, job.cols))
+    return lambda: cdist(rows, cols, "cityblock" if name == "tv" else "euclidean")
