@@ -26,8 +26,16 @@ def test_rules(rule, gap, verdict):
 
 @pytest.mark.parametrize(("linear", "gaussian", "verdict"), [(0.7, 0.7, HOLDS), (0.7, 0.5, PARTLY), (0.5, 0.5, FAILS)])
 def test_a_verdict_follows_its_table_and_not_the_squared_variants(linear, gaussian, verdict):
-    means = {"smm": 0.6, "wdmm-linear": linear, "wdmm-gaussian": gaussian, "wdmm-linear-squared": 0.9, "wdmm-gaussian-squared": 0.9}
+    means = {
+        "smm": 0.6,
+        "wdmm-linear": linear,
+        "wdmm-gaussian": gaussian,
+        "wdmm-linear-squared": 0.9,
+        "wdmm-gaussian-squared": 0.9,
+    }
     rng = np.random.default_rng(0)
-    rows = [("scenes4", name, trial, mean + rng.normal(0, 0.005)) for name, mean in means.items() for trial in range(10)]
+    rows = [
+        ("scenes4", name, trial, mean + rng.normal(0, 0.005)) for name, mean in means.items() for trial in range(10)
+    ]
     (claim,) = claims({"figure4": pd.DataFrame(rows, columns=["dataset", "method", "trial", "value"])})
     assert claim.verdict == verdict

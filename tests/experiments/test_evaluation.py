@@ -35,7 +35,9 @@ def test_measures_are_scikit_learns():
         }
     )
     scorers = {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error, "r2": metrics.r2_score}
-    assert measures.regression(truth + 0.0, values) == pytest.approx({name: f(truth, values) for name, f in scorers.items()})
+    assert measures.regression(truth + 0.0, values) == pytest.approx(
+        {name: f(truth, values) for name, f in scorers.items()}
+    )
 
 
 def test_overlap_widens_the_interval_as_nadeau_and_bengio_say():
@@ -64,7 +66,9 @@ def test_results_repeat_for_any_workers_and_only_new_trials_are_computed(toy, tm
 
 def test_other_labels_are_not_served_from_the_cache(toy, tmp_path):
     shuffled = replace(toy, labels=np.random.default_rng(0).permutation(toy.labels))
-    real, null = (evaluate(data, METHODS[1:], Plan(), cache=tmp_path).summary["accuracy"][0] for data in (toy, shuffled))
+    real, null = (
+        evaluate(data, METHODS[1:], Plan(), cache=tmp_path).summary["accuracy"][0] for data in (toy, shuffled)
+    )
     assert real > 0.8 > 0.65 > null
 
 
@@ -75,14 +79,18 @@ def test_one_patient_is_never_on_both_sides(name):
     labels, ids = np.repeat(rng.permutation(40) % 2, 5).astype(str), np.arange(200).astype(str)
     data = Dataset(name="patients", bags=Bags(points), ids=ids, features=("x", "y"), labels=labels)
     grouped = replace(data, groups=np.repeat(np.arange(40), 5).astype(str))
-    leaky, honest = (evaluate(one, make_methods([name], {}), Plan(), trials=3).summary.iloc[0] for one in (data, grouped))
+    leaky, honest = (
+        evaluate(one, make_methods([name], {}), Plan(), trials=3).summary.iloc[0] for one in (data, grouped)
+    )
     assert leaky["accuracy"] > 0.9
     assert honest["low"] < 0.5 < honest["high"]
 
 
 def test_permutations_tell_signal_from_none(toy):
     shuffled = replace(toy, labels=np.random.default_rng(0).permutation(toy.labels))
-    real, null = (evaluate(data, METHODS[1:], Plan(), trials=3, permutations=39).summary["p_value"][0] for data in (toy, shuffled))
+    real, null = (
+        evaluate(data, METHODS[1:], Plan(), trials=3, permutations=39).summary["p_value"][0] for data in (toy, shuffled)
+    )
     assert real == 1 / 40
     assert null > 0.1
 

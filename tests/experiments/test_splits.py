@@ -10,7 +10,9 @@ from wdmm_cli.learners.folds import link
 def dataset(labels, values=None, **fields):
     values = np.arange(len(labels)) if values is None else np.array(values)
     ids = np.arange(len(labels)).astype(str)
-    return Dataset(name="d", bags=Bags(values[:, None, None]), ids=ids, features=("x",), labels=np.array(list(labels)), **fields)
+    return Dataset(
+        name="d", bags=Bags(values[:, None, None]), ids=ids, features=("x",), labels=np.array(list(labels)), **fields
+    )
 
 
 def test_units_join_groups_through_identical_bags():

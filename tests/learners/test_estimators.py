@@ -11,7 +11,14 @@ import wdmm_cli
 from wdmm_cli import DistributionRidge, InputError, SMMClassifier, TemplateEmbedding, WDMMClassifier, pairwise_distances
 from wdmm_cli.datasets.toys import make_toy
 
-PREDICTORS = [WDMMClassifier(), WDMMClassifier(kernel="gaussian"), SMMClassifier(), DistributionRidge(), wdmm_cli.AutoClassifier(), wdmm_cli.AutoRegressor()]
+PREDICTORS = [
+    WDMMClassifier(),
+    WDMMClassifier(kernel="gaussian"),
+    SMMClassifier(),
+    DistributionRidge(),
+    wdmm_cli.AutoClassifier(),
+    wdmm_cli.AutoRegressor(),
+]
 
 
 def target(estimator, toy):
@@ -46,7 +53,9 @@ def test_the_number_of_workers_changes_nothing(estimator):
 def test_precomputed_distances_give_the_same_scores(mean, kind):
     labels, options = target(kind(), mean), {"power": 2}
     direct = cross_val_score(kind("wasserstein", **options), mean.bags, labels, cv=2)
-    np.testing.assert_allclose(cross_val_score(kind("precomputed", **options), pairwise_distances(mean.bags), labels, cv=2), direct, atol=1e-6)
+    np.testing.assert_allclose(
+        cross_val_score(kind("precomputed", **options), pairwise_distances(mean.bags), labels, cv=2), direct, atol=1e-6
+    )
 
 
 def test_grid_search_over_a_pipeline(cov):
@@ -68,11 +77,13 @@ def test_a_list_of_metric_parameters_is_cross_validated(cov):
 
 
 def test_intervals_cover_nine_in_ten():
-    rng = np.random.default_rng(0)
-    bags = rng.normal(size=(900, 1, 1)) + rng.normal(size=(900, 5, 1))
-    values = bags.mean(axis=(1, 2)) + rng.normal(0, 0.3, 900)
-    low, high = DistributionRidge().fit(bags[:300], values[:300]).predict_interval(bags[300:]).T
-    assert ((low < values[300:]) & (values[300:] < high)).mean() == pytest.approx(0.9, abs=0.04)
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(12):
+        bags = rng.normal(size=(500, 1, 1)) + rng.normal(size=(500, 5, 1))
+        values = bags.mean(axis=(1, 2)) + rng.normal(0, 0.3, 500)
+        low, high = DistributionRidge().fit(bags[:100], values[:100]).predict_interval(bags[100:]).T
+        covered.append((low < values[100:]) & (values[100:] < high))
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.03)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,10 @@ def test_a_held_out_bag_is_no_template(mean):
     target, learner = Target.of(mean.labels[:40], regression=False), LinearWDMM(penalties=(10.0,))
     spoilt = distances.copy()
     spoilt[:, held_out] = np.nan
-    scores = [learner.validate(Sample(one, np.arange(40), target, None), held_out, learner.settings(None)) for one in (distances, spoilt)]
+    scores = [
+        learner.validate(Sample(one, np.arange(40), target, None), held_out, learner.settings(None))
+        for one in (distances, spoilt)
+    ]
     assert np.isfinite(scores[0]).all()
     np.testing.assert_array_equal(*scores)
 

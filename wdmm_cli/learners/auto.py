@@ -39,7 +39,11 @@ REVISITED = 3  # the best views, on which a rougher kernel is tried; the very be
 def search(method: Method, problem: Problem, n_streamed: int) -> Predictor:
     """`n_streamed` bags, the problem's among them, will need their distances to the templates."""
     state = _Search(method, problem, n_streamed)
-    steps = [state.try_summaries, *(partial(state.try_metric, name) for name in DEARER_METRICS), state.try_other_learners]
+    steps = [
+        state.try_summaries,
+        *(partial(state.try_metric, name) for name in DEARER_METRICS),
+        state.try_other_learners,
+    ]
     with progress.task("Searching for a model", len(steps)) as advance:
         for step in steps:
             step()
@@ -52,7 +56,7 @@ class _Search:
         self.method, self.problem, self.bags = method, problem, problem.bags
         self.scales = feature_scales(self.bags, method.scale)
         templates = choose_templates(problem, method.templates, self.scales)
-        self.tuner = Tuner(problem, problem.validation(balanced=method.balanced), templates)
+        self.tuner = Tuner(problem, problem.validation(), templates)
         self.pairs = len(templates) * (n_streamed - len(templates) / 2)
         self.budget = SECONDS_PER_BAG * len(problem.rows)
         self.candidates: list[Candidate] = []
@@ -88,7 +92,7 @@ class _Search:
     def averaged(self) -> Predictor:
         problem, validation, target = self.problem, self.tuner.validation, self.tuner.target
         held_out, outputs = validation.held_out, np.stack([one.outputs for one in self.candidates])
-        shares, unseen = average(outputs, target, problem.units[held_out], validation.weights[held_out], problem.seed)
+        shares, unseen = average(outputs, target, problem.units[held_out], problem.seed)
         members, bias = [], np.zeros(target.n_outputs)
         for index in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
             one, share = self.candidates[index], float(shares[index])

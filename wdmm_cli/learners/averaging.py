@@ -22,9 +22,7 @@ def smooth_losses(outputs: FloatArray, target: Target) -> FloatArray:
     return np.minimum(-log_softmax(outputs)[..., np.arange(len(target)), target.values], np.log(10 * len(target)))
 
 
-def average(
-    outputs: FloatArray, target: Target, units: IntArray, weights: FloatArray, seed: int
-) -> tuple[FloatArray, FloatArray]:
+def average(outputs: FloatArray, target: Target, units: IntArray, seed: int) -> tuple[FloatArray, FloatArray]:
     """Shares for models whose held-out `outputs` are (models, bags, columns), by greedy selection on resamples.
 
     This is bagged ensemble selection (Caruana et al., 2004). Also returns each bag's output under the selections that
@@ -41,7 +39,7 @@ def average(
         for step in range(STEPS):
             if picks not in known:
                 known[picks] = smooth_losses((outputs[list(picks)].sum(axis=0) + outputs) / (step + 1), target)
-            totals = known[picks] @ (counts * weights)
+            totals = known[picks] @ counts
             if totals.min() >= best:
                 break
             picks, best = tuple(sorted((*picks, int(totals.argmin())))), totals.min()

@@ -10,6 +10,7 @@ from wdmm_cli.bags import FloatArray
 from wdmm_cli.learners.target import Target
 
 COVERAGE = 0.9  # of a regression's prediction intervals
+LUCK = 4.0  # the evidence that the best of some dozens of useless models typically shows
 LEAST_SLOPE = 1e-6  # even scores that validation found worthless keep their order
 
 
@@ -18,10 +19,11 @@ def log_softmax(logits: FloatArray) -> FloatArray:
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
-def calibrate(scores: FloatArray, target: Target) -> tuple[float, FloatArray]:
+def calibrate(scores: FloatArray, target: Target, *, selected: bool = False) -> tuple[float, FloatArray]:
     """The slope and biases that make softmax(slope·scores + biases) likeliest (Platt, 1999).
 
     The biases are a fitted multiple of the log priors, so with classes of equal size no prediction changes.
+    Scores that were `selected` from many look better than they are, so weak evidence then counts for less.
     """
     log_priors = np.log(target.priors) - np.log(target.priors).mean()
     centred = scores - scores.mean(axis=1, keepdims=True)
@@ -44,9 +46,13 @@ def calibrate(scores: FloatArray, target: Target) -> tuple[float, FloatArray]:
         expected = weighted.sum(axis=2)
         hessian = np.tensordot(weighted, features, ((1, 2), (1, 2))) - expected @ expected.T
         step = np.linalg.solve(hessian + 1e-6 * np.eye(2), observed - expected.sum(axis=1))
-    if weights[0] < LEAST_SLOPE:  # held-out scores that point the wrong way are noise, not news
+    evidence = 2 * (
+        -float(np.vdot(wanted, log_softmax(features[1]))) - best
+    )  # against the priors alone: a χ² statistic
+    trust = 1 - (LUCK / max(evidence, LUCK)) ** 2 if selected else 1
+    if trust * weights[0] < LEAST_SLOPE:  # scores that point the wrong way are noise, not news
         return LEAST_SLOPE / spread, log_priors
-    return float(weights[0]) / spread, weights[1] * log_priors
+    return trust * float(weights[0]) / spread, (1 + trust * (weights[1] - 1)) * log_priors
 
 
 def half_width(residuals: FloatArray) -> float:

@@ -97,5 +97,5 @@ class Tuner:
         target = self.target
         slope, bias = (1.0, np.zeros(1)) if target.classes is None else calibrate(scores, target)
         outputs = slope * scores + bias
-        losses = smooth_losses(outputs, target) * self.validation.weights[self.validation.held_out]
+        losses = smooth_losses(outputs, target)
         return Candidate(learner, view, setting, slope, bias, outputs, losses)

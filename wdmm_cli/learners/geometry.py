@@ -47,7 +47,7 @@ class Geometry:
     def restricted(self, kept: IntArray) -> tuple[Basis, IntArray]:
         """The basis that gives the columns `kept` of `squares`, and the templates that it needs for them."""
         if self.vectors:
-            return replace(self.basis, centres=self.values[kept]), np.arange(len(np.atleast_1d(self.basis.offset)))
+            return replace(self.basis, centres=self.values[kept]), np.arange(np.size(self.basis.offset))
         return self.basis, kept
 
 

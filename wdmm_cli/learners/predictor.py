@@ -81,7 +81,7 @@ def calibrated(members: Sequence[Member], held_out_scores: FloatArray, target: T
     """
     if target.classes is None:
         return Predictor(tuple(members), np.zeros(1), None, half_width(held_out_scores[:, 0] - target.values))
-    slope, bias = calibrate(held_out_scores, target)
+    slope, bias = calibrate(held_out_scores, target, selected=True)
     scaled = tuple(replace(member, weight=slope * member.weight) for member in members)
     return Predictor(scaled, bias - balanced * np.log(target.priors), target.classes)
 

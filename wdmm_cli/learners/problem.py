@@ -46,22 +46,16 @@ class Problem:
     def subset(self, places: IntArray) -> Problem:
         return replace(self, rows=self.rows[places], target=self.target[places], units=self.units[places])
 
-    def validation(self, *, balanced: bool) -> Validation:
-        target, n_bags = self.target, len(self.rows)
-        weights = np.ones(n_bags)
-        if balanced and target.classes is not None:
-            weights = 1 / (target.n_outputs * target.priors[target.values])
+    def validation(self) -> Validation:
         if self.n_validation:
-            return Validation([np.arange(n_bags - self.n_validation, n_bags)], None, weights)
+            return Validation([np.arange(len(self.rows))[-self.n_validation :]], None)
         units = np.unique(self.units, return_inverse=True)[1]
         if not units.any():
             raise InputError(
                 "The training bags are all one group, or all identical, so none can be held out to choose settings. "
                 "Give bags from at least two groups."
             )
-        return Validation(
-            make_folds(units, target.strata, INNER_FOLDS, np.random.default_rng(self.seed)), units, weights
-        )
+        return Validation(make_folds(units, self.target.strata, INNER_FOLDS, np.random.default_rng(self.seed)), units)
 
     def sample(self, view: View, templates: IntArray) -> Sample:
         distances = self.pool.between(view, self.rows, self.rows[templates])

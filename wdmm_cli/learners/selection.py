@@ -12,6 +12,7 @@ import numpy as np
 
 from wdmm_cli.bags import FloatArray, IntArray
 from wdmm_cli.learners.learner import Learner, Sample, Setting
+from wdmm_cli.learners.target import Target
 from wdmm_cli.parallel import unordered_map
 
 HOPELESS = 2.5  # standard errors behind the leader, bag for bag
@@ -25,7 +26,6 @@ class Validation:
 
     folds: list[IntArray]
     units: IntArray | None
-    weights: FloatArray  # of each bag's loss
 
     @property
     def held_out(self) -> IntArray:
@@ -39,7 +39,9 @@ class Finalist:
     scores: FloatArray  # of the held-out bags, in order
 
 
-def race(learner: Learner, samples: Sequence[Sample], validation: Validation, n_jobs: int | None) -> list[Finalist]:
+def race(
+    learner: Learner, samples: Sequence[Sample], validation: Validation, n_jobs: int | None, *, balanced: bool = False
+) -> list[Finalist]:
     """The candidates that lasted through all folds, best first."""
     target = samples[0].target
     grid = [(index, one) for index, sample in enumerate(samples) for one in learner.settings(sample.kernel_power)]
@@ -58,7 +60,7 @@ def race(learner: Learner, samples: Sequence[Sample], validation: Validation, n_
             return []
         alive, fresh, seen = alive[solved], fresh[solved], np.concatenate((seen, held_out))
         scores = np.concatenate((scores[solved], fresh), axis=1)
-        losses = np.hstack((losses[solved], target[held_out].losses(fresh) * validation.weights[held_out]))
+        losses = np.hstack((losses[solved], _losses(fresh, target, held_out, balanced)))
         kept = _contenders(losses, max(FINALISTS, math.ceil(len(grid) * TRUSTED / len(seen))))
         alive, scores, losses = alive[kept], scores[kept], losses[kept]
     order = np.argsort(seen)
@@ -75,6 +77,14 @@ def _run_batch(
 ) -> FloatArray:
     sample, settings = samples[batches[batch][0]], batches[batch][1]
     return learner.validate(sample, held_out, settings) if units is None else learner.left_out(sample, units, settings)
+
+
+def _losses(scores: FloatArray, target: Target, held_out: IntArray, balanced: bool) -> FloatArray:
+    if not balanced or target.classes is None:
+        return target[held_out].losses(scores)
+    # A class's mean score stands for its prior, which calibration will take out.
+    weights = 1 / (target.n_outputs * target.priors[target.values[held_out]])
+    return weights * target[held_out].losses(scores - scores.mean(axis=1, keepdims=True))
 
 
 def _ranking(losses: FloatArray) -> IntArray:

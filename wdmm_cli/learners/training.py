@@ -39,10 +39,10 @@ def train(method: Method, problem: Problem) -> Predictor:
 
 def select(method: Method, learner: Learner, problem: Problem, views: list[View], n_templates: int | None) -> Predictor:
     """The best setting of the best view by inner validation, refitted and calibrated."""
-    validation = problem.validation(balanced=method.balanced)
+    validation = problem.validation()
     templates = choose_templates(problem, n_templates, views[0].scales)
     samples = [problem.sample(view, templates) for view in views]
-    for finalist in race(learner, samples, validation, problem.n_jobs):
+    for finalist in race(learner, samples, validation, problem.n_jobs, balanced=method.balanced):
         with suppress(ConvergenceError):  # the runner-up is as good a choice
             member = problem.refit(learner, views[finalist.sample], samples[finalist.sample], finalist.setting)
             return calibrated([member], finalist.scores, problem.target[validation.held_out], balanced=method.balanced)
