@@ -1,7 +1,8 @@
-"""Real runs, killed at random moments or sharing one cache."""
+"""Real runs that are killed, share one cache, or cannot write."""
 
 import multiprocessing
 import os
+import tempfile
 import time
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from tests.pairwise.processes import wait_until
 from tests.pairwise.toys import Gap, all_pairs, gaps, solved_pairs, steps
 from wdmm_cli import pairwise_distances
+from wdmm_cli.compiled import kernel
 
 # Forking spares each of the many runs Python's start-up.
 pytestmark = [
@@ -54,3 +56,12 @@ def test_runs_that_share_a_cache_agree_and_leave_every_pair(tmp_path):
         assert process.exitcode == 0
     check(range(80), tmp_path)
     assert solved_pairs() == []
+
+
+def test_kernels_run_where_nothing_can_be_written(monkeypatch):
+    def refuse(*arguments, **options):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)  # how Numba tries each folder that it might cache in
+    doubled = kernel()(lambda number: 2 * number)
+    assert doubled(21) == 42 and doubled.stats.cache_path is None

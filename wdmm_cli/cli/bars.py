@@ -31,14 +31,20 @@ class _Task:
     start: float
     share: float = 0.0
     moved: float = 0.0  # when the share last grew
+    first: tuple[float, float] | None = None  # those two after the first step
+
+    def advance(self, amount: float, now: float) -> None:
+        self.share, self.moved = min(1.0, self.share + amount / (self.total or 1)), now
+        self.first = self.first or (self.share, now)
 
     def status(self, now: float) -> str:
-        if not self.share:
-            return f"0%, {time_text(now - self.start)} so far"
-        left = (self.moved - self.start) / self.share - (now - self.start)
-        return f"{self.share:.0%}, " + (
-            f"{time_text(left)} left" if left >= 1 else f"{time_text(now - self.start)} so far"
-        )
+        left = 0.0
+        if self.first and self.share:
+            # The first step often includes compiling, so it is left out as soon as the rest can be trusted.
+            share, since = self.first if self.share > 8 * self.first[0] else (0.0, self.start)
+            left = (1 - self.share) * (self.moved - since) / (self.share - share) - (now - self.moved)
+        rest = f"{time_text(left)} left" if left >= 1 else f"{time_text(now - self.start)} so far"
+        return f"{self.share:.0%}, {rest}"
 
 
 @dataclass(eq=False)
@@ -59,7 +65,7 @@ class Bars(Listener):
 
         def advance(amount: float) -> None:
             with self._lock:
-                task.share, task.moved = min(1.0, task.share + amount / (total or 1)), monotonic()
+                task.advance(amount, monotonic())
 
         with self._lock:
             self._tasks.append(task)

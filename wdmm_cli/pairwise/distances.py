@@ -44,13 +44,9 @@ def pairwise_distances(
     chosen, rows = make_metric(metric, **metric_params), as_bags(X)
     cols = rows if Y is None or Y is X else as_bags(Y)
     check_matrix(len(rows), len(cols))
-    matrix = np.empty((len(rows), len(cols)))
-    if matrix.size:
-        job = Job(chosen, rows, cols, n_jobs, None if cache is None else Path(cache).expanduser())
-        for panel, values in job.panels(matrix):
-            if job.symmetric and not panel.mirrored:
-                matrix[panel.cols, panel.rows] = values.T
-    return matrix
+    if not len(rows) or not len(cols):
+        return np.empty((len(rows), len(cols)))
+    return Job(chosen, rows, cols, n_jobs, None if cache is None else Path(cache).expanduser()).matrix()
 
 
 def fitted(metric: Metric, bags: Bags) -> Metric:

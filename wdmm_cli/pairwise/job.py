@@ -53,8 +53,18 @@ class Job:
         # Sending a cheap tile's values back would take longer than computing them here.
         self.remote = on_cluster() and self.solver.pair_seconds >= CHEAP_SECONDS
 
+    def matrix(self) -> FloatArray:
+        """All the distances, in memory."""
+        matrix = np.empty((len(self.rows), len(self.cols)))
+        for panel, values in self.panels(matrix):
+            if values.shape == matrix.shape:
+                matrix = values
+            elif self.symmetric and not panel.mirrored:
+                matrix[panel.cols, panel.rows] = values.T
+        return matrix
+
     def panels(self, matrix: FloatArray | None = None) -> Iterator[tuple[Panel, FloatArray]]:
-        """Yield each panel with its values, which are a view of `matrix` if that is given.
+        """Yield each panel with its values. Given a `matrix`, the parts of a larger job are solved in place there.
 
         A symmetric job has no panels below the diagonal.
         """
@@ -117,8 +127,11 @@ class Job:
 
     def _keep(self, work: _Work, tile: Tile, values: FloatArray) -> None:
         down, across = work.panel.span(tile)
+        if tile.missing is None and values.shape == (len(self.rows), len(self.cols)):
+            work.values = values  # for a cheap metric, a copy of the whole matrix takes as long as solving it
+        else:
+            np.copyto(work.values[down, across], values, where=True if tile.missing is None else tile.missing)
         known = work.values[down, across]
-        np.copyto(known, values, where=True if tile.missing is None else tile.missing)
         if work.panel.mirrored and not tile.mirrored:
             work.values[across, down] = known.T
         self.solved += tile.pairs

@@ -18,6 +18,8 @@ from wdmm_cli.pairwise.tiles import Chunk, Tile, rectangles
 
 PREPARED_BYTES = 768 * 2**20  # past this, the chunks used longest ago are dropped and prepared again when wanted
 BLOCK_SECONDS = 2e-4  # what it costs to select and prepare the bags of one more block
+STRIP = 64  # rows that are mirrored at once, so that they stay in the processor's cache
+_BELOW = np.tri(STRIP, k=-1, dtype=bool)
 
 Key = tuple[int, Chunk]  # 0 for a chunk of the rows, 1 for one of the columns
 
@@ -95,14 +97,14 @@ class Solver:
             return prepared
 
     def _block(self, left: Any, right: Any, rows: IntArray, cols: IntArray, mirrored: bool) -> FloatArray:
-        values = np.asarray(self.metric.block(left, right), dtype=np.float64)
+        values = np.require(self.metric.block(left, right), np.float64, "CWOE")  # ours to change and to hand on
         if values.shape != (len(rows), len(cols)):
             raise InputError(
                 f"The metric {metric_name(self.metric)} gave an array of shape {values.shape} for {len(rows)} by "
                 f"{len(cols)} bags. Its `block` must return one value per pair."
             )
         if mirrored:
-            values = np.where(np.tri(len(rows), k=-1, dtype=bool), values.T, values)
+            _mirror(values)
         if not 0 <= values.min() <= values.max() < np.inf:
             down, across = np.argwhere(~((values >= 0) & (values < np.inf)))[0]
             raise self._refusal(values[down, across], rows[down], cols[across])
@@ -117,6 +119,15 @@ class Solver:
                 f"The metric {name} found no number for {pair}. Look at these bags, or try other parameters."
             )
         return InputError(f"The metric {name} gave {value} for {pair}. A distance must be finite and at least 0.")
+
+
+def _mirror(values: FloatArray) -> None:
+    """Copy what lies above the diagonal below it."""
+    for start in range(0, len(values), STRIP):
+        strip, rest = slice(start, start + STRIP), slice(start + STRIP, None)
+        values[rest, strip] = values[strip, rest].T
+        corner = values[strip, strip]
+        np.copyto(corner, corner.T, where=_BELOW[: len(corner), : len(corner)])
 
 
 def _base(array: Any) -> Any:
