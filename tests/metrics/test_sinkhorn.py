@@ -94,6 +94,16 @@ def test_centred_values_match_log_domain_sinkhorn(metric, tol, kind, sizes, n_fe
     np.testing.assert_allclose(found, reference(metric, bags, reg), rtol=tol)
 
 
+@pytest.mark.parametrize("bags", [draw("weighted", [40]), draw("clusters", [70]), histograms(1, 50, 20)])
+@pytest.mark.parametrize("share", [0.1, 1, 100])
+def test_a_bag_with_itself_takes_averaged_steps(bags, share, forbid):
+    x, reg = bags[0], share * Sinkhorn().fit(bags).reg
+    forbid(entropic_points, entropic_support, entropic_newton)
+    expected = np.sqrt(log_domain(x, bags.weights, x, bags.weights, reg)[0])
+    found = pairwise_distances(bags[[0, 0]], metric="sinkhorn", reg=reg)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-9)  # the reference stops at 1e-9
+
+
 def test_matches_pot():
     bags = draw("weighted", [14, 9])
     expected = ot.sinkhorn2(*bags.split(bags.weights), costs(*bags), 0.5, method="sinkhorn_log", stopThr=1e-12)

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from wdmm_cli.bags import Bags, FloatArray
-from wdmm_cli.compiled import REORDER, kernel
 from wdmm_cli.metrics.sinkhorn import SMALLEST_TOL, Sinkhorn
 from wdmm_cli.metrics.solvers import entropic
-from wdmm_cli.metrics.solvers.entropic_newton import squared_distances
-from wdmm_cli.metrics.solvers.exponential import exp64
 
 # The error of an objective, relative to itself plus reg, from the float32 routes and from Newton's method.
 SINGLE_ERROR, DOUBLE_ERROR = 2e-7, 1e-12
@@ -21,8 +17,8 @@ SINGLE_ERROR, DOUBLE_ERROR = 2e-7, 1e-12
 class _WithSelfTerms(entropic.Centred):
     def __init__(self, bags: Bags, settings: entropic.Settings) -> None:
         super().__init__(bags, settings)
-        each = map(self.stack.bag, range(len(bags)))
-        self.self_terms = np.array([_self_term(squared_distances(x, x), a, settings.reg) for x, a in each])
+        settings = settings._replace(objective=True, tol=1e-8)  # the objective's error goes as the square of tol
+        self.self_terms = np.array([self.to_itself(index, settings) for index in range(len(bags))])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,26 +43,3 @@ class SinkhornDivergence(Sinkhorn):
         if close.any():
             objectives[close] = entropic.solve_block(rows, cols, settings._replace(tol=SMALLEST_TOL), close)[close]
         return np.where(objectives - bias < DOUBLE_ERROR * (bias + settings.reg), 0, objectives - bias)
-
-
-@kernel(fastmath=REORDER)
-def _self_term(matrix: FloatArray, a: FloatArray, reg: float) -> float:
-    """OT(a, a) from its costs, which are overwritten. The plan is u·K·u, and an averaged step halves the error of u."""
-    size = len(a)
-    for i in range(size):
-        for j in range(size):
-            matrix[i, j] = a[j] * exp64(-matrix[i, j] / reg)
-    u, following = np.ones(size), np.empty(size)
-    for _ in range(200):
-        error = objective = 0.0
-        for i in range(size):
-            total = 0.0
-            for j in range(size):
-                total += matrix[i, j] * u[j]
-            error += a[i] * abs(u[i] * total - 1)
-            objective += a[i] * (2 * math.log(u[i]) + (1 - u[i] * total))
-            following[i] = math.sqrt(u[i] / total)
-        if error < 1e-8:  # the dual's error is about the square of this
-            return reg * objective
-        u, following = following, u
-    return np.nan

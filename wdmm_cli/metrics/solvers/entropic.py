@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wdmm_cli.bags import Bags, BoolArray, FloatArray, IntArray
-from wdmm_cli.metrics.solvers import entropic_newton, entropic_points, entropic_support
+from wdmm_cli.metrics.solvers import entropic_newton, entropic_points, entropic_support, entropic_symmetric
 from wdmm_cli.metrics.solvers.entropic_lines import condensed
 from wdmm_cli.metrics.solvers.entropic_newton import Stack, squared_distances
 from wdmm_cli.metrics.solvers.entropic_support import Support
@@ -21,7 +21,7 @@ from wdmm_cli.metrics.solvers.entropic_support import Support
 SINGLE_TOL = 1e-5  # the tightest tolerance that float32 is tried for
 SINGLE_NOISE = 5e-7  # the rounding in a float32 marginal or sum
 SMALL = 64  # points; larger bags fill the lanes by themselves
-MOST_BINS = 3000  # the shared kernel takes 8 bytes for each pair of bins
+MOST_BINS = 3000  # the shared kernel and its costs take 16 bytes for each pair of bins
 
 # From pairs, their allowed errors, reg and `objective` to values over reg and the errors left.
 Route = Callable[[IntArray, FloatArray, float, bool], tuple[FloatArray, FloatArray]]
@@ -68,6 +68,16 @@ class Centred:
         """Whether each bag's weights are all equal."""
         return np.maximum.reduceat(self.bags.weights, self.bags.offsets[:-1]) <= 1 / self.bags.sizes
 
+    def to_itself(self, index: int, settings: Settings) -> float:
+        """The value of one bag paired with itself."""
+        span = slice(*self.bags.offsets[index : index + 2])
+        if self.support is None or self.bags.codes is None:
+            cost = squared_distances(self.bags[index], self.bags[index])
+        else:
+            codes = self.bags.codes[span]
+            cost = entropic_support.ground_costs(self.support).take(codes, axis=0).take(codes, axis=1)
+        return entropic_symmetric.solve(cost, self.bags.weights[span], *settings)
+
 
 def has_kernel(bags: Bags) -> bool:
     """Whether the bags are histograms on a support that is small enough to share a kernel."""
@@ -95,8 +105,11 @@ def solve_block(rows: Centred, cols: Centred, settings: Settings, wanted: BoolAr
     if wanted is None:
         wanted = ~np.tri(*shape, -1, dtype=bool) if rows is cols else np.ones(shape, bool)
     taller = rows.bags.sizes[:, None] - cols.bags.sizes
-    leads = (taller > 0) | ((taller == 0) & (rows.hashes[:, None] >= cols.hashes))
-    values = np.zeros(shape)
+    leads = (taller > 0) | ((taller == 0) & (rows.hashes[:, None] > cols.hashes))
+    values, equal = np.zeros(shape), wanted & (rows.hashes[:, None] == cols.hashes)
+    for row in np.flatnonzero(equal.any(axis=1)):
+        values[row, equal[row]] = rows.to_itself(row, settings)
+    wanted = wanted & ~equal
     for first, second, chosen, out in (
         (rows, cols, wanted & leads, values),
         (cols, rows, (wanted & ~leads).T, values.T),
@@ -105,11 +118,11 @@ def solve_block(rows: Centred, cols: Centred, settings: Settings, wanted: BoolAr
         by_row, by_col = np.argsort(first.bags.sizes, kind="stable"), np.argsort(second.bags.sizes, kind="stable")
         i, j = np.nonzero(chosen[by_row][:, by_col])
         pairs = np.array([by_row[i], by_col[j]])
-        out[pairs[0], pairs[1]] = solve_pairs(first, second, pairs, settings)
+        out[pairs[0], pairs[1]] = _solve_pairs(first, second, pairs, settings)
     return values
 
 
-def solve_pairs(first: Centred, second: Centred, pairs: IntArray, settings: Settings) -> FloatArray:
+def _solve_pairs(first: Centred, second: Centred, pairs: IntArray, settings: Settings) -> FloatArray:
     """The values of `pairs`, of shape (2, n_pairs), whose first bags are the larger. NaN marks a failure."""
     values = np.full(pairs.shape[1], np.nan)
     if len(values) and settings.tol >= SINGLE_TOL:

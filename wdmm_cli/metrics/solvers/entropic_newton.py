@@ -43,15 +43,18 @@ class Problem(NamedTuple):
     residual: FloatArray  # b minus the plan's column sums
 
 
-@kernel(fastmath=REORDER)
+@kernel()
 def squared_distances(x: FloatArray, y: FloatArray) -> FloatArray:
-    cost = np.empty((len(x), len(y)))
+    """From differences, which lose nothing to far points as a matrix product would."""
+    cost, columns = np.zeros((len(x), len(y))), np.empty((y.shape[1], len(y)))
+    for j in range(len(y)):
+        for k in range(y.shape[1]):
+            columns[k, j] = y[j, k]
     for i in range(len(x)):
-        for j in range(len(y)):
-            total = 0.0
-            for k in range(x.shape[1]):
-                total += (x[i, k] - y[j, k]) ** 2
-            cost[i, j] = total
+        for k in range(x.shape[1]):
+            coordinate = x[i, k]
+            for j in range(len(y)):
+                cost[i, j] += (coordinate - columns[k, j]) ** 2
     return cost
 
 

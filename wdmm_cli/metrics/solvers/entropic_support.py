@@ -58,10 +58,15 @@ def _histograms(bags: Bags) -> Histograms:
     return Histograms(bags.codes, bags.weights, bags.offsets)
 
 
+@lru_cache(maxsize=2)
+def ground_costs(support: Support) -> FloatArray:
+    return squared_distances(support.points, support.points)
+
+
 @lru_cache(maxsize=4)
 def _matrices(support: Support, reg: float) -> tuple[Singles, Singles]:
     """The kernel, and its product with the cost. Entries that float32 would hold as slow subnormals are zero."""
-    cost = np.minimum(squared_distances(support.points, support.points), 100 * reg) / reg
+    cost = np.minimum(ground_costs(support), 100 * reg) / reg
     matrix = np.where(cost < 86, np.exp(-cost), 0)
     return matrix.astype(np.float32), (matrix * cost).astype(np.float32)
 
