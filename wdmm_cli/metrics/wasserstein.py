@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,19 +19,14 @@ LARGEST_SUPPORT = 4096  # bins whose costs are worth keeping
 LONG_PAIR = 100_000  # entries in a cost matrix, from which it pays to ask whether the bags lie on a line
 
 
-class Layouts:
-    """Bags, and their forms for the solvers. Which is needed depends on the bags that they meet."""
+class Prepared(NamedTuple):
+    """Bags, and their layout for the solvers: as codes if they have a support worth using, else as points."""
 
-    def __init__(self, bags: Bags) -> None:
-        self.bags = bags
+    bags: Bags
+    packed: Packed | None  # bags of one feature are sorted instead
 
-    @cached_property
-    def points(self) -> Packed:
-        return pack(self.bags, as_codes=False)
-
-    @cached_property
-    def codes(self) -> Packed:
-        return pack(self.bags, as_codes=True)
+    def as_points(self) -> Packed:
+        return pack(self.bags, as_codes=False) if self.packed is None or _uses_support(self.bags) else self.packed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,19 +48,20 @@ class Wasserstein(Metric):
         if self.p not in (1, 2):
             raise InputError(f"p is {self.p!r}. Give 1 or 2.")
 
-    def prepare(self, bags: Bags) -> Layouts:
-        return Layouts(bags)
+    def prepare(self, bags: Bags) -> Prepared:
+        return Prepared(bags, None if bags.n_features == 1 else pack(bags, as_codes=_uses_support(bags)))
 
-    def block(self, rows: Layouts, cols: Layouts) -> FloatArray:
+    def block(self, rows: Prepared, cols: Prepared) -> FloatArray:
         squared = bool(self.p == 2)
         if (axis := _sorting_axis(rows.bags, cols.bags)) is not None:
             costs = np.zeros((len(rows.bags), len(cols.bags)))
             monotone_costs(ordered(rows.bags, axis), ordered(cols.bags, axis), squared, rows is cols, costs)
-        elif (support := _shared_support(rows.bags, cols.bags)) is not None:
+        elif (support := _shared_support(rows.bags, cols.bags)) is not None and rows.packed and cols.packed:
             ground = _support_costs(support.tobytes(), support.shape[1], squared)
-            costs = exact_costs(rows.codes, cols.codes, ground, squared)
+            costs = exact_costs(rows.packed, cols.packed, ground, squared)
         else:
-            costs = exact_costs(rows.points, cols.points, None, squared)
+            points = rows.as_points()
+            costs = exact_costs(points, points if rows is cols else cols.as_points(), None, squared)
         for row, col in zip(*np.divmod(np.flatnonzero(costs == DOUBTFUL), costs.shape[1]), strict=True):
             x, y, a, b = rows.bags[row], cols.bags[col], _weights(rows.bags, row), _weights(cols.bags, col)
             equal = np.array_equal(x, y) and np.array_equal(a, b)
@@ -78,9 +75,9 @@ class Wasserstein(Metric):
         n_rows, n_cols = float(rows.sizes.mean()), float(cols.sizes.mean())
         if _sorting_axis(rows, cols) is not None:
             return 4e-9 * (n_rows + n_cols)
-        per_entry = 5e-9 if _all_matched(rows, cols) else 1.2e-8
+        per_entry = 4.5e-9 if _all_matched(rows, cols) else 1.1e-8
         if _shared_support(rows, cols) is None:
-            per_entry += 7e-11 * rows.n_features
+            per_entry += 4e-11 * rows.n_features
         return 2e-7 + per_entry * n_rows * n_cols * (1 + max(n_rows, n_cols) / 2000) ** 0.5
 
     def pair_bytes(self, rows: Bags, cols: Bags) -> float:
@@ -92,12 +89,15 @@ def _sorting_axis(rows: Bags, cols: Bags) -> int | None:
     return line_axis(rows, cols) if worth_asking else None
 
 
+def _uses_support(bags: Bags) -> bool:
+    """Whether these are histograms whose costs are faster looked up than computed."""
+    return bags.support is not None and bags.n_features > 8 and len(bags.support) <= LARGEST_SUPPORT
+
+
 def _shared_support(rows: Bags, cols: Bags) -> FloatArray | None:
-    """The support of two sets of histograms, if looking costs up is faster than computing them."""
     support, other = rows.support, cols.support
-    if support is None or other is None or support.shape[1] <= 8 or len(support) > LARGEST_SUPPORT:
-        return None
-    return support if np.array_equal(support, other) else None
+    shared = support is not None and other is not None and np.array_equal(support, other)
+    return support if shared and _uses_support(rows) else None
 
 
 def _all_matched(rows: Bags, cols: Bags) -> bool:

@@ -20,6 +20,7 @@ from wdmm_cli.metrics.solvers.warm_starts import (
     mean_duals,
     new_auction,
     new_scaling,
+    round_duals,
     sinkhorn_duals,
 )
 
@@ -81,7 +82,7 @@ def optimal_plan(cost: FloatArray, row_weights: FloatArray, col_weights: FloatAr
     if np.isnan(_solve(problem, AUCTION_SIZE, *solvers)):
         raise ConvergenceError(f"Exact transport between {n_rows} and {n_cols} points did not end. Use sinkhorn.")
     if assignment:
-        return Plan(np.arange(n_rows), matching.col_of.astype(np.int64), row_weights)
+        return Plan(np.arange(n_rows), matching.col_of[:n_rows].astype(np.int64), row_weights)
     rows, cols, flows = tree_plan(tree, n_rows, n_cols)
     real = flows > np.minimum(1e-14, 1e-6 * np.minimum(row_weights[rows], col_weights[cols]))
     return Plan(rows[real], cols[real], flows[real])
@@ -175,8 +176,10 @@ def _fill_costs(
             problem = Problem(cost, x.size, y.size, stride, scale, x.weights, y.weights, duals)
             if squared and len(shift) == 2:
                 gaussian_duals(duals, x, y)
+            elif squared and len(shift):
+                round_duals(duals, x, y)
             else:
-                mean_duals(problem, 0.6 if squared else 1.0)
+                mean_duals(problem)
             total += _solve(problem, _auction_size(squared), matching, auction, tree, scaling)
             out[p, q] = DOUBTFUL if total < DOUBT * scale else total
 

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wdmm_cli.bags import Bags, BoolArray, FloatArray, IntArray
-from wdmm_cli.metrics.solvers.lanes import DOUBLES, SINGLES, inlined, load, padded, scratch, spread, sqrt, store
+from wdmm_cli.metrics.solvers.lanes import DOUBLES, SINGLES, inlined, load, padded, rolled, scratch, spread, sqrt, store
+
+Group = tuple[Any, Any]  # eight doubles, as two vectors
 
 
 class Problem(NamedTuple):
@@ -32,11 +34,12 @@ class Packed(NamedTuple):
     even: BoolArray  # whether all the bag's weights are equal
     weights: FloatArray
     coordinates: FloatArray
+    norms: FloatArray  # squared
     # A mean is held as one of the bag's points plus a remainder, so that a large offset costs no digits.
     anchors: FloatArray
     remainders: FloatArray
     radii: FloatArray
-    moments: FloatArray  # xx, xy and yy, for bags in the plane
+    moments: FloatArray  # the means of xx, xy and yy for bags in the plane; for others, the mean squared norm
     codes: NDArray[np.uint32]  # rows of the shared support, where that stands in for coordinates
 
 
@@ -46,6 +49,7 @@ class Bag(NamedTuple):
     size: int
     weights: FloatArray
     coordinates: FloatArray
+    norms: FloatArray
     anchor: FloatArray
     remainder: FloatArray
     radius: float
@@ -69,21 +73,25 @@ def pack(bags: Bags, *, as_codes: bool) -> Packed:
 
     points = np.empty((len(slots), 0)) if as_codes else bags.points
     anchors = points[firsts]
-    centred = points - np.repeat(anchors, sizes, axis=0)
+    centred = np.repeat(-anchors, sizes, axis=0)
+    centred += points
     remainders = average(centred)
     centred -= np.repeat(remainders, sizes, axis=0)
     coordinates = scratch(starts[-1] * points.shape[1])
-    coordinates[:] = placed(centred).reshape(starts[-1] // SINGLES, SINGLES, points.shape[1]).transpose(0, 2, 1).ravel()
-    products = centred[:, [0, 0, 1]] * centred[:, [0, 1, 1]] if points.shape[1] == 2 else centred[:, :0]
+    coordinates[:] = 0
+    coordinates.reshape(starts[-1] // SINGLES, points.shape[1], SINGLES)[slots // SINGLES, :, slots % SINGLES] = centred
+    norms = np.einsum("ik,ik->i", centred, centred)
+    products = centred[:, [0, 0, 1]] * centred[:, [0, 1, 1]] if points.shape[1] == 2 else norms[:, None]
     return Packed(
         sizes=sizes,
         starts=starts,
         even=np.minimum.reduceat(bags.weights, firsts) == np.maximum.reduceat(bags.weights, firsts),
         weights=placed(bags.weights),
         coordinates=coordinates,
+        norms=placed(norms),
         anchors=np.ascontiguousarray(anchors),
         remainders=np.ascontiguousarray(remainders),
-        radii=np.sqrt(np.maximum.reduceat(np.einsum("ik,ik->i", centred, centred), firsts)),
+        radii=np.sqrt(np.maximum.reduceat(norms, firsts)),
         moments=np.ascontiguousarray(average(products)),
         codes=placed(np.zeros(len(slots), np.uint32) if bags.codes is None else bags.codes.astype(np.uint32)),
     )
@@ -96,6 +104,7 @@ def unpack(bags: Packed, index: int) -> Bag:
         bags.sizes[index],
         bags.weights[start:],
         bags.coordinates[start * bags.anchors.shape[1] :],
+        bags.norms[start:],
         bags.anchors[index],
         bags.remainders[index],
         bags.radii[index],
@@ -106,37 +115,71 @@ def unpack(bags: Packed, index: int) -> Bag:
 
 @inlined
 def fill_from_points(cost: FloatArray, stride: int, x: Bag, y: Bag, shift: FloatArray, squared: bool) -> None:
-    """Distances, or their squares, from the points of x plus `shift` to those of y, four rows by eight at a time."""
+    """Squared distances between x and y, or distances from x plus `shift` to y, four rows by eight at a time.
+
+    The squares come from inner products, which is twice as fast. Their roots would lose half the digits.
+    """
     n_features = len(shift)
     for i in range(0, x.size, 4):
         source = (i & -SINGLES) * n_features + (i & (SINGLES - 1))
         for j in range(0, y.size, SINGLES):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = spread(0.0)
-            for k in range(n_features):
-                here, there, moved = np.uint64(source + SINGLES * k), j * n_features + SINGLES * k, spread(shift[k])
-                low, high = load(y.coordinates, there) - moved, load(y.coordinates, there + DOUBLES) - moved
-                a0, b0 = _add_squares(a0, b0, low, high, x.coordinates[here])
-                a1, b1 = _add_squares(a1, b1, low, high, x.coordinates[here + np.uint64(1)])
-                a2, b2 = _add_squares(a2, b2, low, high, x.coordinates[here + np.uint64(2)])
-                a3, b3 = _add_squares(a3, b3, low, high, x.coordinates[here + np.uint64(3)])
-            _write(cost, i * stride + j, a0, b0, squared)
-            _write(cost, (i + 1) * stride + j, a1, b1, squared)
-            _write(cost, (i + 2) * stride + j, a2, b2, squared)
-            _write(cost, (i + 3) * stride + j, a3, b3, squared)
+            a = b = c = d = (spread(0.0), spread(0.0))
+            if squared:
+                for k in range(n_features):
+                    rolled()
+                    here, there = source + SINGLES * k, _group(y.coordinates, j * n_features + SINGLES * k)
+                    a, b = _add_products(a, there, x, here), _add_products(b, there, x, here + 1)
+                    c, d = _add_products(c, there, x, here + 2), _add_products(d, there, x, here + 3)
+                norms = _group(y.norms, j)
+                a, b = _squares(a, norms, x, i), _squares(b, norms, x, i + 1)
+                c, d = _squares(c, norms, x, i + 2), _squares(d, norms, x, i + 3)
+            else:
+                for k in range(n_features):
+                    rolled()
+                    here, there = source + SINGLES * k, _group(y.coordinates, j * n_features + SINGLES * k)
+                    there = there[0] - spread(shift[k]), there[1] - spread(shift[k])
+                    a, b = _add_squares(a, there, x, here), _add_squares(b, there, x, here + 1)
+                    c, d = _add_squares(c, there, x, here + 2), _add_squares(d, there, x, here + 3)
+                a, b, c, d = _roots(a), _roots(b), _roots(c), _roots(d)
+            _write(cost, i * stride + j, a)
+            _write(cost, (i + 1) * stride + j, b)
+            _write(cost, (i + 2) * stride + j, c)
+            _write(cost, (i + 3) * stride + j, d)
 
 
 @inlined
-def _add_squares(low_sum: Any, high_sum: Any, low: Any, high: Any, coordinate: float) -> tuple[Any, Any]:
-    low, high = low - spread(coordinate), high - spread(coordinate)
-    return low_sum + low * low, high_sum + high * high
+def _group(values: FloatArray, position: int) -> Group:
+    return load(values, position), load(values, position + DOUBLES)
 
 
 @inlined
-def _write(cost: FloatArray, position: int, low: Any, high: Any, squared: bool) -> None:
-    if not squared:
-        low, high = sqrt(low), sqrt(high)
-    store(cost, position, low)
-    store(cost, position + DOUBLES, high)
+def _write(values: FloatArray, position: int, group: Group) -> None:
+    store(values, position, group[0])
+    store(values, position + DOUBLES, group[1])
+
+
+@inlined
+def _add_products(sums: Group, there: Group, x: Bag, position: int) -> Group:
+    here = spread(x.coordinates[np.uint64(position)])
+    return sums[0] + there[0] * here, sums[1] + there[1] * here
+
+
+@inlined
+def _squares(products: Group, norms: Group, x: Bag, row: int) -> Group:
+    norm, two = spread(x.norms[np.uint64(row)]), spread(2.0)
+    return norms[0] + norm - two * products[0], norms[1] + norm - two * products[1]
+
+
+@inlined
+def _add_squares(sums: Group, there: Group, x: Bag, position: int) -> Group:
+    here = spread(x.coordinates[np.uint64(position)])
+    low, high = there[0] - here, there[1] - here
+    return sums[0] + low * low, sums[1] + high * high
+
+
+@inlined
+def _roots(group: Group) -> Group:
+    return sqrt(group[0]), sqrt(group[1])
 
 
 @inlined

@@ -24,7 +24,7 @@ DOUBLES, SINGLES = 4, 8  # lanes in a vector
 
 # Kernels on lanes allocate nothing, so they can do without reference counts, which cost more than a short row does.
 routine = kernel(_nrt=False)
-inlined = kernel(_nrt=False, forceinline=True)
+inlined = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)  # only kernels can call these
 
 
 def padded(count: Any) -> Any:
@@ -121,6 +121,17 @@ def _reduction(emit: Callable[..., Any]) -> Any:
 # Where either is NaN, these two give their second argument.
 minimum, maximum = _lanewise(_lesser), _lanewise(_greater)
 least, total = _reduction(_lesser), _reduction(_arithmetic("fadd"))
+
+
+@intrinsic
+def rolled(_: Any) -> Any:
+    """Keep the enclosing loop from being unrolled, which doubles the mispredictions where its length varies."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        # LLVM does not unroll a loop that holds assembly, even an empty piece.
+        builder.call(ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", True), [], attrs=["readnone", "nounwind"])
+
+    return types.void(), generate
 
 
 @intrinsic

@@ -25,6 +25,7 @@ from wdmm_cli.metrics.solvers.lanes import (
     least,
     load,
     minimum,
+    rolled,
     scratch,
     spread,
     store,
@@ -207,6 +208,7 @@ def _pivot(problem: Problem, tree: Tree, row: int, col: int, gain: float) -> Non
     n_cols, words, below, path = problem.n_cols, _words(problem.n_cols), tree.below, tree.path
     row_side, length, leaving, step = _cycle(problem, tree, row, col)
     for k in range(length):
+        rolled()
         tree.flow[path[k]] += from_bits(step | (np.int64((path[k] >= n_cols) == (k < row_side)) << 63))
     on_col_side = np.int64(leaving >= row_side)
     stem = row_side * on_col_side
@@ -214,10 +216,12 @@ def _pivot(problem: Problem, tree: Tree, row: int, col: int, gain: float) -> Non
         moved = load(below, path[np.uint64(leaving)] * words + w)
         store(tree.moved, w, moved)
         for k in range(length):  # one side of the cycle loses the moved columns, and the other gains them
+            rolled()
             store(below, path[k] * words + w, load(below, path[k] * words + w) ^ moved)
         # The arcs from the entering one up to the leaving one turn round: each passes to the node above.
         parent, flow = np.uint32(col + on_col_side * (n_cols + row - col)), from_bits(step)
         for k in range(stem, leaving + 1):
+            rolled()
             node = path[np.uint64(k)]
             passed = load(below, node * words + w)
             store(below, node * words + w, moved)

@@ -84,12 +84,25 @@ def gaussian_duals(duals: FloatArray, x: Bag, y: Bag) -> None:
 
 
 @inlined
-def mean_duals(problem: Problem, share: float) -> None:
-    """A share of each column's mean cost: a remote column is dear to every row, and must be taken all the same."""
+def round_duals(duals: FloatArray, x: Bag, y: Bag) -> None:
+    """For squared cost in more dimensions: the duals of the map that rescales one round cloud to the other.
+
+    A finite sample follows that map only loosely; rate-distortion theory gives about how well matched points correlate.
+    """
+    floor = NEGLIGIBLE * (x.radius + y.radius) ** 2 + 1e-300
+    correlation = 0.9 * np.sqrt(1 - x.size ** (-2 / len(x.anchor)))
+    factor = spread(1 - correlation * np.sqrt((x.moments[0] + floor) / (y.moments[0] + floor)))
+    for j in range(0, y.size, DOUBLES):
+        store(duals, j, factor * load(y.norms, j))
+
+
+@inlined
+def mean_duals(problem: Problem) -> None:
+    """Each column's mean cost: a remote column is dear to every row, and must be taken all the same."""
     for j in range(0, problem.n_cols, DOUBLES):
         store(problem.duals, j, spread(0.0))
     for i in range(problem.n_rows):
-        weight = spread(share * problem.row_weights[i])
+        weight = spread(problem.row_weights[i])
         for j in range(0, problem.n_cols, DOUBLES):
             store(problem.duals, j, load(problem.duals, j) + weight * load(problem.cost, i * problem.stride + j))
 
