@@ -46,7 +46,7 @@ class Bures(Metric):
     def block(self, rows: Gaussians | FloatArray, cols: Gaussians | FloatArray) -> FloatArray:
         if isinstance(rows, Gaussians) and isinstance(cols, Gaussians):
             return np.sqrt(_squares(rows, cols))
-        left, right = np.asarray(rows), np.asarray(cols)
+        left, right = np.asarray(rows, np.float64), np.asarray(cols, np.float64)
         values = np.empty((left.shape[1], right.shape[1]))
         _planar_distances(values, left, right)
         return values

@@ -55,7 +55,8 @@ class OnCodebook(Metric):
             return bags.histograms()
         codes = nearest(bags.points, codebook) if support is None else nearest(support, codebook)[bags.codes]
         cells = np.repeat(np.arange(len(bags)) * len(codebook), bags.sizes) + codes
-        return np.bincount(cells, bags.weights, len(bags) * len(codebook)).reshape(len(bags), -1)
+        masses = np.bincount(cells, bags.weights, len(bags) * len(codebook))
+        return np.asarray(masses, np.float64).reshape(len(bags), -1)
 
     def n_bins(self, bags: Bags) -> int:
         """The codebook's size, or what it will be."""

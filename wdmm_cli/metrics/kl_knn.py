@@ -48,7 +48,7 @@ class KLNeighbours(Metric):
     def prepare(self, bags: Bags) -> Prepared:
         distinct = merged(stacked(bags))
         densities = np.full(len(distinct.points), np.nan)
-        for index in np.flatnonzero(np.diff(distinct.offsets) > 1):
+        for index in np.flatnonzero(np.diff(distinct.offsets) > 1).tolist():
             bag = distinct.bag(index)
             count = min(self.k, len(bag.points) - 1)
             found = balls(bag, bag.points, count + 1)  # the nearest is the point itself

@@ -122,7 +122,7 @@ def _scan(
                 values[size], masses[size] = ordered[line, i], mass
                 size += np.uint64(mass > 0)
             out = integrals[bag, line]
-            mean = _integrate(out, values, masses, np.int64(size), edges, holders, work)
+            mean = _integrate(out, values, masses, int(np.int64(size)), edges, holders, work)
             for k in range(len(out)):
                 out[k] -= mean * ((edges[k + 1] - edges[k]) * (1 / edges[-1]))
 
