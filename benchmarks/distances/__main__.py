@@ -57,8 +57,8 @@ def main(
                 continue
             try:
                 found = race(row, workers, scratch, options) if row else [WHOLE_JOBS[name](name, scratch, options)]
-            except (ValueError, RuntimeError) as error:  # one failure should not cost the other rows
-                found = [Outcome(name=name, target=row.target if row else 1, notes=str(error))]
+            except Exception as error:  # one failure should not cost the other rows
+                found = [Outcome(name=name, target=row.target if row else 1, notes=repr(error))]
             click.echo("\n".join(map(report.line, found)) + (f"\n    {found[0].notes}" if verbose else ""))
             outcomes += found
     click.echo(f"\n{report.summary(outcomes)}")

@@ -52,7 +52,8 @@ class Sample:
         self.path, self.bags, self.workers, self.cpu_time = path, bags, workers, cpu_time
         self.all_pairs = n_pairs(bags, metric)
         arrays: dict[str, Any] = {f"param_{name}": value for name, value in _peer_params(metric, bags).items()}
-        np.savez(path, **arrays, **bags.to_arrays())
+        arrays |= bags.to_arrays()
+        np.savez(path, **arrays)
 
     def choose(self, reference: str, least_targets: int, seconds: float) -> Entry:
         """Pick as many pairs as the reference solves in `seconds`, and keep its values."""
@@ -100,7 +101,11 @@ class Sample:
             entry = Entry(route, setting)
             entry.seconds, values = self._run(entry, limit)
             entry.error = self.error(values)
-            if entry.error <= accuracy or entry.seconds > limit or (math.isnan(entry.error) and "tol" in setting):
+            if entry.error <= accuracy:
+                break
+            if entry.seconds > limit:  # a safer setting would only be slower
+                return Entry(route, setting)
+            if math.isnan(entry.error) and "tol" in setting:  # underflow, which no tolerance cures
                 break
         return entry
 

@@ -88,6 +88,7 @@ class Job:
         if self.support is not None and self.support.shape[1] > FEW_FEATURES:
 
             def looked_up(x: Bag, y: Bag) -> Any:
+                assert x.codes is not None and y.codes is not None
                 return solve(x.weights, y.weights, self.ground.take(x.codes, 0).take(y.codes, 1))
 
             return lambda: self.each_pair(looked_up) ** (1 / self.power)

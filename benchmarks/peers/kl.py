@@ -62,6 +62,6 @@ def neighbours(job: Job) -> Call:
 
     def estimate(row: Bag, col: Bag) -> float:
         other, shared = log_densities(row.points, col, False)
-        return max(0, row.weights @ np.where(shared > 0, np.log(row.weights / shared), own[row] - other))
+        return max(0.0, float(row.weights @ np.where(shared > 0, np.log(row.weights / shared), own[row] - other)))
 
     return lambda: job.each_pair(estimate)

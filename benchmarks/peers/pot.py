@@ -6,7 +6,7 @@ import numpy as np
 import ot
 from ot.lp.emd_wrap import emd_c
 
-from benchmarks.peers.job import Array, Call, Job, lifted, padded
+from benchmarks.peers.job import Array, Bag, Call, Job, lifted, padded
 
 PIVOTS = 10**9
 STEPS = 20_000
@@ -58,11 +58,11 @@ def sinkhorn_many_targets(job: Job, tol: float) -> Call:
 
 def sliced(job: Job, every: int) -> Call:
     directions = job.params["directions"][::every].T
-    return lambda: job.each_pair(
-        lambda x, y: ot.sliced_wasserstein_distance(
-            x.points, y.points, x.weights, y.weights, p=job.power, projections=directions
-        )
-    )
+
+    def shapes(x: Bag, y: Bag) -> float:
+        return ot.sliced_wasserstein_distance(x.centred, y.centred, x.weights, y.weights, projections=directions)
+
+    return lambda: np.sqrt(job.each_pair(shapes) ** 2 + job.gaps / len(directions))
 
 
 def bures_batch(job: Job) -> Call:

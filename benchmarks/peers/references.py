@@ -46,20 +46,22 @@ def chamfer(job: Job) -> Call:
 
 def bures(job: Job) -> Call:
     """By singular values of the covariances' factors, which stay accurate when the covariances are singular."""
-    factors = {bag: np.linalg.qr(np.sqrt(bag.weights)[:, None] * bag.centred, "r") for bag in job.rows + job.cols}
+    factors = {
+        bag: np.asarray(np.linalg.qr(np.sqrt(bag.weights)[:, None] * bag.centred, "r")) for bag in job.rows + job.cols
+    }
 
     def square(x: Bag, y: Bag) -> float:
         left, right = factors[x], factors[y]
-        return np.vdot(left, left) + np.vdot(right, right) - 2 * np.linalg.svd(left @ right.T, compute_uv=False).sum()
+        return np.vdot(left, left) + np.vdot(right, right) - 2 * np.linalg.norm(left @ right.T, "nuc")
 
     return lambda: job.finish(job.each_pair(square))
 
 
 def sliced(job: Job) -> Call:
-    """Exact transport along every one of wdmm's directions."""
+    """Exact transport along every one of wdmm's directions. The means' part needs no directions."""
     lines = job.params["directions"].T
-    return lambda: np.sqrt(
-        job.each_pair(
-            lambda x, y: ot.wasserstein_1d(x.points @ lines, y.points @ lines, x.weights, y.weights, 2).mean()
-        )
-    )
+
+    def square(x: Bag, y: Bag) -> float:
+        return ot.wasserstein_1d(x.centred @ lines, y.centred @ lines, x.weights, y.weights, 2).mean()
+
+    return lambda: np.sqrt(job.each_pair(square) + job.gaps / len(lines))
