@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from wdmm_cli.bags import FloatArray, IntArray
-from wdmm_cli.learners.heads import Basis, gaussian, squared_distances
+from wdmm_cli.learners.heads import Basis, from_products, gaussian
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +22,15 @@ class Geometry:
     basis: Basis
     values: FloatArray
     n_train: int
+    n_templates: int
     vectors: bool
 
     @cached_property
     def squares(self) -> FloatArray:
-        return squared_distances(self.values, self.values[: self.n_train]) if self.vectors else self.values
+        if not self.vectors:
+            return self.values
+        norms = np.einsum("ik,ik->i", self.values, self.values)
+        return from_products(self.gram(None), norms, norms[: self.n_train])
 
     @cached_property
     def _median(self) -> float:
@@ -40,14 +44,17 @@ class Geometry:
 
     def gram(self, width: float | None) -> FloatArray:
         """The kernel between all bags and the training bags: linear, or Gaussian with a width in medians."""
-        if width is None:
-            return self.values @ self.values[: self.n_train].T
-        return gaussian(self.squares, self.gamma(width))
+        if width is not None:
+            return gaussian(self.squares, self.gamma(width))
+        train, products = self.values[: self.n_train], np.empty((len(self.values), self.n_train))
+        np.matmul(train, train.T, out=products[: self.n_train])  # NumPy sees the symmetry, and does half the work
+        np.matmul(self.values[self.n_train :], train.T, out=products[self.n_train :])
+        return products
 
     def restricted(self, kept: IntArray) -> tuple[Basis, IntArray]:
         """The basis that gives the columns `kept` of `squares`, and the templates that it needs for them."""
         if self.vectors:
-            return replace(self.basis, centres=self.values[kept]), np.arange(np.size(self.basis.offset))
+            return replace(self.basis, centres=self.values[kept]), np.arange(self.n_templates)
         return self.basis, kept
 
 
@@ -57,7 +64,7 @@ def embedded(distances: FloatArray, n_train: int, power: float) -> Geometry:
     values = basis(distances)
     offset = values[:n_train].mean(axis=0)
     values -= offset
-    return Geometry(replace(basis, offset=offset), values, n_train, vectors=True)
+    return Geometry(replace(basis, offset=offset), values, n_train, distances.shape[1], vectors=True)
 
 
 def direct(distances: FloatArray, n_train: int, power: float, templates: IntArray) -> Geometry:
@@ -65,13 +72,14 @@ def direct(distances: FloatArray, n_train: int, power: float, templates: IntArra
     basis = Basis(_largest(distances[:n_train]), power)
     values = basis(distances)
     if len(templates) == n_train:
-        return Geometry(basis, values, n_train, vectors=False)
+        return Geometry(basis, values, n_train, distances.shape[1], vectors=False)
     among = (values[templates] + values[templates].T) / 2
     offset = among.mean(axis=0)
     spread, axes = np.linalg.eigh(-(among - offset - offset[:, None] + offset.mean()) / 2)
     kept = spread > max(1e-10 * spread[-1], -spread[0], 0)  # axes weaker than the negative ones are noise
     projection = -axes[:, kept] / np.sqrt(spread[kept]) / 2
-    return Geometry(replace(basis, offset=offset, projection=projection), (values - offset) @ projection, n_train, True)
+    basis = replace(basis, offset=offset, projection=projection)
+    return Geometry(basis, (values - offset) @ projection, n_train, len(templates), vectors=True)
 
 
 def _largest(distances: FloatArray) -> float:

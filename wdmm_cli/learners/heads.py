@@ -60,9 +60,14 @@ class Head:
 
 def squared_distances(rows: FloatArray, cols: FloatArray) -> FloatArray:
     """Between centred vectors, as a kernel's argument: exact to rounding of their norms, not of tiny gaps."""
-    values = rows @ (-2 * cols).T
-    values += np.einsum("ik,ik->i", rows, rows)[:, None]
-    values += np.einsum("ik,ik->i", cols, cols)
+    return from_products(rows @ cols.T, np.einsum("ik,ik->i", rows, rows), np.einsum("ik,ik->i", cols, cols))
+
+
+def from_products(values: FloatArray, row_norms: FloatArray, col_norms: FloatArray) -> FloatArray:
+    """Inner products turned, in place, into squared distances."""
+    values *= -2
+    values += row_norms[:, None]
+    values += col_norms
     return np.maximum(values, 0, out=values)
 
 

@@ -16,6 +16,7 @@ from wdmm_cli.learners.ridge import RidgePath
 from wdmm_cli.learners.target import Target
 
 POWERS = (1.0, 2.0)
+COSTS = tuple(10.0**exponent for exponent in range(-1, 12, 2))  # C; float64 has no digits left for more
 WIDTHS = (256.0, 64.0, 16.0, 4.0, 1.0, 1 / 4, 1 / 16)  # in medians of the squared distances
 
 
@@ -41,7 +42,9 @@ class Sample:
         order = np.concatenate((np.delete(np.arange(len(self.target)), held_out), held_out))
         places = np.argsort(order)[self.templates]
         kept = np.flatnonzero(places < len(order) - len(held_out))
-        return Sample(self.distances[order][:, kept], places[kept], self.target[order], self.kernel_power)
+        return Sample(
+            self.distances.take(kept, axis=1).take(order, axis=0), places[kept], self.target[order], self.kernel_power
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +134,7 @@ class Learner:
 class SVM(Learner):
     """A support vector machine with the kernel exp(-γ·D^power). For a numeric target, its least-squares form."""
 
-    penalties: tuple[float, ...] = tuple(10.0**exponent for exponent in range(-3, 12, 2))
+    penalties: tuple[float, ...] = COSTS
 
     name = "svm"
     penalty_name = "C"
@@ -182,6 +185,7 @@ class LinearWDMM(GaussianWDMM):
     """A linear SVM on the vector of distances to the templates (Rakotomamonjy et al., 2018)."""
 
     widths: tuple[float | None, ...] = (None,)
+    penalties: tuple[float, ...] = (1e-3, *COSTS)  # a linear kernel grows with the number of templates
 
     name = "wdmm-linear"
 

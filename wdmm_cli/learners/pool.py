@@ -54,7 +54,7 @@ class Pool:
             measuring = self._measuring[view.key]
         with measuring:
             block = self._recall(view, rows, cols) or self._measure(view, rows, cols)
-        values = block.values[np.ix_(block.row_at[rows], block.col_at[cols])]
+        values = block.values.take(block.row_at[rows], axis=0).take(block.col_at[cols], axis=1)
         if not view.gap:
             return values
         return with_gap(values, view.gap, view.positions(self.bags[rows]), view.positions(self.bags[cols]))

@@ -17,7 +17,7 @@ from wdmm_cli.parallel import unordered_map
 
 HOPELESS = 2.5  # standard errors behind the leader, bag for bag
 TRUSTED = 10  # once n bags have been held out, the best TRUSTED / n of the grid stays in the race
-FINALISTS = 4
+FINALISTS = 3
 
 
 @dataclass(frozen=True, eq=False)

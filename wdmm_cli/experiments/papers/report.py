@@ -11,7 +11,7 @@ import pandas as pd
 from wdmm_cli.experiments.papers.catalogue import EXPERIMENTS
 from wdmm_cli.experiments.papers.claims import RULES, Tables, claims
 from wdmm_cli.experiments.papers.summaries import summarised
-from wdmm_cli.learners.learner import SVM, WIDTHS, Learner
+from wdmm_cli.learners.learner import COSTS, WIDTHS, Learner
 
 
 def report(tables: Tables, records: dict[str, dict[str, Any]]) -> str:
@@ -91,7 +91,7 @@ def _costs(tables: Tables, records: dict[str, dict[str, Any]]) -> Iterator[str]:
 
 
 def _on_edge(table: pd.DataFrame) -> str:
-    grids = {"width": WIDTHS, "C": SVM().penalties, "lam": Learner().penalties}
+    grids = {"width": WIDTHS, "C": (1e-3, *COSTS), "lam": Learner().penalties}
     chosen = [params for params in map(json.loads, table.get("params", ())) if "members" not in params]
     edges = [any(params.get(key) in (grid[0], grid[-1]) for key, grid in grids.items()) for params in chosen]
     return f"{sum(edges) / len(edges):.0%}" if edges else ""
