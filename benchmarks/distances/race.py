@@ -24,6 +24,7 @@ from wdmm_cli.metrics.sliced import Sliced, directions
 FITTING_BAGS = 100
 LARGEST_SIDE = 64  # of the sample
 BEHIND = 2.0  # a route is stopped once it has taken this many times as long as the best so far
+LONG = 2.0  # a job this many times as long as was asked for is steady enough after two turns
 CLOSE = 1.25  # routes within this factor of the best are timed again
 PATIENCE = 30  # with no best so far, a route may take this many times as long as the reference
 
@@ -135,6 +136,8 @@ def race(row: Row, workers: Workers, scratch: Path, options: Options) -> list[Ou
         with threadpool_limits(1):
             seconds, values = timed(call, cpu_time=options.cpu_time)
         spent = min(spent, seconds)
+        if turn and spent > LONG * options.seconds:
+            break
     sample.path.unlink()
 
     ours = Outcome(
