@@ -33,6 +33,14 @@ def test_equals_w2_for_shifted_and_rescaled_references():
     np.testing.assert_allclose(found, pairwise_distances(bags), rtol=1e-9)
 
 
+def test_long_bags_on_lines_agree_with_the_general_solver():
+    rng = np.random.default_rng(0)
+    lines = [rng.normal(size=(1200, 1)) * direction + 3 for direction in ([1, 0], [-0.6, 0.8])]
+    bent = [line + rng.normal(0, 1e-10, line.shape) for line in lines]
+    found = pairwise_distances(lines, bent, metric="linear-ot", size=35)
+    assert found.diagonal().max() < 1e-7 and found[0, 1] > 0.5
+
+
 def test_a_lattice_bag_does_not_depend_on_its_order():
     rng = np.random.default_rng(0)
     lattice = np.argwhere(np.ones((6, 6))).astype(float)

@@ -12,8 +12,10 @@ from wdmm_cli.errors import InputError
 from wdmm_cli.metrics.base import check_number
 from wdmm_cli.metrics.embedding import Embedding, euclidean_seconds
 from wdmm_cli.metrics.solvers.exact import optimal_plan, working_bytes
+from wdmm_cli.metrics.solvers.monotone import line_axis
 
 FEWEST_POINTS, MOST_POINTS = 30, 300  # in a reference whose size is left to the data
+LONG_BAG = 1000  # points, from which it pays to ask whether they lie on a line
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +67,7 @@ class LinearOT(Embedding):
         for vector, points, weights in zip(vectors, bags, bags.split(bags.weights), strict=True):
             # The mean has coordinates of its own, so that a large offset does not round the shape away.
             centre = np.median(points, axis=0)
-            images = _projection(reference, points - centre, weights)
+            images = _projection(reference, points - centre, weights, _sorting_axis(points))
             mean = images.mean(axis=0)
             vector[:-1], vector[-1] = (images - mean) / np.sqrt(len(reference)), centre + mean
         return vectors.reshape(len(bags), -1)
@@ -104,15 +106,24 @@ def _covariance_root(bags: Bags) -> FloatArray:
     return root * np.round(spreads / spreads.max(), 9)  # the plans do not depend on the reference's scale
 
 
-def _projection(reference: FloatArray, points: FloatArray, weights: FloatArray) -> FloatArray:
+def _sorting_axis(points: FloatArray) -> int | None:
+    if points.shape[1] == 1:
+        return 0
+    return line_axis(Bags([points])) if len(points) >= LONG_BAG else None
+
+
+def _projection(reference: FloatArray, points: FloatArray, weights: FloatArray, axis: int | None) -> FloatArray:
     """For each reference point, the mean of the points that the optimal plan sends it to."""
     size = len(reference)
     images = np.zeros_like(reference)
-    if reference.shape[1] == 1:
-        order = np.argsort(points[:, 0])
+    if axis is not None:
+        # The plan keeps the order along the line, so each reference point takes one slice of the quantiles.
+        order = np.argsort(points[:, axis])
+        ranks = np.argsort(reference @ (points[order[-1]] - points[order[0]]))
         levels = np.concatenate(([0], np.cumsum(weights[order])))
-        integral = np.concatenate(([0], np.cumsum(weights[order] * points[order, 0])))
-        images[np.argsort(reference[:, 0]), 0] = size * np.diff(np.interp(np.arange(size + 1) / size, levels, integral))
+        for feature, values in enumerate(points[order].T):
+            integral = np.concatenate(([0], np.cumsum(weights[order] * values)))
+            images[ranks, feature] = size * np.diff(np.interp(np.arange(size + 1) / size, levels, integral))
         return images
     # The squared norms in |x - r|² are the same for every plan; left out, they cannot drown the rest.
     cost = points @ -reference.T

@@ -60,7 +60,7 @@ def assign(problem: Problem, matching: Matching) -> float:
         duals[j] -= highest  # Lengths are now never negative, so tags break their ties in the intended order.
         matching.tags[j], matching.row_of[j], matching.free[j] = from_bits(j), size, j
     count = size
-    for _ in range(min(2 + size // 24, 12)):
+    for _ in range(min(2 + size * size // 1000, 20)):
         count = _bid(problem, matching, count, mask)
     for j in range(size):
         rolled()

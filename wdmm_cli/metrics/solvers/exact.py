@@ -27,7 +27,7 @@ from wdmm_cli.metrics.solvers.warm_starts import (
 # The solvers are exact to about 1e-14 of the largest cost. A total below this share of it has too few digits left.
 DOUBT = 1e-5
 DOUBTFUL = -1.0
-AUCTION_SIZE = 128  # points, from which an auction pays; half as many for plain distances, which start worse
+AUCTION_SIZE = 128  # points, from which an auction pays
 SINKHORN_ENTRIES = 400
 
 
@@ -56,14 +56,16 @@ def exact_costs(rows: Packed, cols: Packed, ground: FloatArray | None, squared: 
     n_rows, n_cols = largest_pair(rows.sizes, cols.sizes)
     room = scratch(padded(n_rows) * padded(n_cols)), scratch(n_cols), np.zeros(rows.anchors.shape[1])
     largest = 0.0 if ground is None else float(ground.max())
+    # Plain distances in few dimensions have the longest searches.
+    auction_size = AUCTION_SIZE if squared or rows.anchors.shape[1] > 8 else AUCTION_SIZE // 2
     matched = np.equal.outer(np.where(rows.even, rows.sizes, -1), np.where(cols.even, cols.sizes, -2))
     for assignment, chosen in ((True, matched), (False, ~matched)):
         if upper:
             chosen = np.triu(chosen, 1)
         if chosen.any():
             size = int(rows.sizes[chosen.any(axis=1)].max())
-            solvers = _solvers(size, size, True, squared) if assignment else _solvers(n_rows, n_cols, False, squared)
-            _fill_costs(rows, cols, chosen, ground, largest, squared, *room, *solvers, out)
+            solvers = _solvers(*((size, size) if assignment else (n_rows, n_cols)), assignment, auction_size)
+            _fill_costs(rows, cols, chosen, ground, largest, squared, auction_size, *room, *solvers, out)
     return out
 
 
@@ -78,7 +80,7 @@ def optimal_plan(cost: FloatArray, row_weights: FloatArray, col_weights: FloatAr
     table[:, :n_cols], supply[:n_rows], demand[:n_cols] = cost, row_weights, col_weights
     problem = Problem(table.ravel(), n_rows, n_cols, stride, float(table.max()), supply, demand, np.zeros(stride))
     assignment = n_rows == n_cols and np.ptp(row_weights) == np.ptp(col_weights) == 0
-    matching, _, tree, _ = solvers = _solvers(n_rows, n_cols, assignment, True)
+    matching, _, tree, _ = solvers = _solvers(n_rows, n_cols, assignment, AUCTION_SIZE)
     if np.isnan(_solve(problem, AUCTION_SIZE, *solvers)):
         raise ConvergenceError(f"Exact transport between {n_rows} and {n_cols} points did not end. Use sinkhorn.")
     if assignment:
@@ -107,18 +109,13 @@ def careful_cost(cost: FloatArray, row_weights: FloatArray, col_weights: FloatAr
             cap = 16 * dearest
 
 
-def _solvers(n_rows: int, n_cols: int, assignment: bool, squared: bool) -> tuple[Any, Any, Any, Any]:
+def _solvers(n_rows: int, n_cols: int, assignment: bool, auction_size: int) -> tuple[Any, Any, Any, Any]:
     """The arguments of `_solve`. Numba compiles no branch that tests for an argument which is None."""
     entries = padded(n_rows) * padded(n_cols)
     if assignment:
-        large = n_rows >= _auction_size.py_func(squared)  # type: ignore[attr-defined]
+        large = n_rows >= auction_size
         return new_matching(n_rows), new_auction(n_rows, entries) if large else None, None, None
     return None, None, new_tree(n_rows, n_cols), new_scaling(n_cols, entries)
-
-
-@inlined
-def _auction_size(squared: bool) -> int:
-    return AUCTION_SIZE if squared else AUCTION_SIZE // 2
 
 
 @routine
@@ -151,6 +148,7 @@ def _fill_costs(
     ground: FloatArray | None,
     largest: float,
     squared: bool,
+    auction_size: int,
     cost: FloatArray,
     duals: FloatArray,
     shift: FloatArray,
@@ -180,7 +178,7 @@ def _fill_costs(
                 round_duals(duals, x, y)
             else:
                 mean_duals(problem)
-            total += _solve(problem, _auction_size(squared), matching, auction, tree, scaling)
+            total += _solve(problem, auction_size, matching, auction, tree, scaling)
             out[p, q] = DOUBTFUL if total < DOUBT * scale else total
 
 

@@ -87,10 +87,10 @@ def gaussian_duals(duals: FloatArray, x: Bag, y: Bag) -> None:
 def round_duals(duals: FloatArray, x: Bag, y: Bag) -> None:
     """For squared cost in more dimensions: the duals of the map that rescales one round cloud to the other.
 
-    A finite sample follows that map only loosely; rate-distortion theory gives about how well matched points correlate.
+    A finite sample follows that map only loosely: its nearest points miss by about n^(-1/d) of its spread.
     """
     floor = NEGLIGIBLE * (x.radius + y.radius) ** 2 + 1e-300
-    correlation = 0.9 * np.sqrt(1 - x.size ** (-2 / len(x.anchor)))
+    correlation = 1 - x.size ** (-2 / len(x.anchor))
     factor = spread(1 - correlation * np.sqrt((x.moments[0] + floor) / (y.moments[0] + floor)))
     for j in range(0, y.size, DOUBLES):
         store(duals, j, factor * load(y.norms, j))
@@ -150,9 +150,9 @@ def auction_duals(problem: Problem, auction: Auction) -> None:
             store(auction.reduced, i * problem.stride + j, narrow(first * rate, second * rate))
     for j in range(problem.stride):
         auction.prices[j], auction.tags[j] = 0, single_from_bits(j)
-    least_raise = 0.1
+    least_raise = 0.07
     for _ in range(MAX_STAGES):
-        enough = 0.02 * _bid(problem, auction, least_raise)
+        enough = 0.04 * _bid(problem, auction, least_raise)
         if least_raise < 1.5 * enough:
             break
         least_raise = max(least_raise / 4, enough)
@@ -169,7 +169,7 @@ def _bid(problem: Problem, auction: Auction, least_raise: float) -> float:
         auction.owners[j], auction.bidders[j] = size, j
     free, bids, gaps = size, 0, 0.0
     # The last few rows, and wars over prices, take most bids; shortest paths settle them sooner.
-    while 50 * free > size and bids < 20 * size:
+    while 30 * free > size and bids < 20 * size:
         outbid = 0
         for k in range(free):
             row = auction.bidders[k]
