@@ -170,6 +170,14 @@ def test_nearly_equal_weights_converge_at_tiny_reg():
     assert pairwise_distances(bags, metric="sinkhorn", reg=1e-10, tol=1e-9)[0, 1] ** 2 == pytest.approx(exact, rel=1e-8)
 
 
+def test_weights_over_twenty_decades_converge_at_tiny_reg():
+    rng = np.random.default_rng(0)
+    bags = Bags(rng.normal(size=(12, 30, 20)), np.exp(8 * rng.normal(size=(12, 30))))
+    found, weights = pairwise_distances(bags, metric="sinkhorn", reg=1e-9, tol=1e-8), bags.split(bags.weights)
+    exact = [ot.emd2(weights[0], b, costs(bags[0], y)) for y, b in zip(bags, weights, strict=True)]
+    np.testing.assert_allclose(found[0] ** 2, exact, rtol=1e-7, atol=1e-9)
+
+
 @pytest.mark.parametrize("n_features", [1, 2])
 @pytest.mark.parametrize(
     ("metric", "x", "y", "weights", "reg", "expected"),

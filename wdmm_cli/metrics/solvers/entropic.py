@@ -21,6 +21,7 @@ from wdmm_cli.metrics.solvers.entropic_support import Support
 SINGLE_TOL = 1e-5  # the tightest tolerance that float32 is tried for
 SINGLE_NOISE = 5e-7  # the rounding in a float32 marginal or sum
 SMALL = 64  # points; larger bags fill the lanes by themselves
+LARGE = 256  # points; above this, float32 is worth trying even between equal bags
 MOST_BINS = 3000  # the shared kernel and its costs take 16 bytes for each pair of bins
 
 # From pairs, their allowed errors, reg and `objective` to values over reg and the errors left.
@@ -106,10 +107,7 @@ def solve_block(rows: Centred, cols: Centred, settings: Settings, wanted: BoolAr
         wanted = ~np.tri(*shape, -1, dtype=bool) if rows is cols else np.ones(shape, bool)
     taller = rows.bags.sizes[:, None] - cols.bags.sizes
     leads = (taller > 0) | ((taller == 0) & (rows.hashes[:, None] > cols.hashes))
-    values, equal = np.zeros(shape), wanted & (rows.hashes[:, None] == cols.hashes)
-    for row in np.flatnonzero(equal.any(axis=1)):
-        values[row, equal[row]] = rows.to_itself(row, settings)
-    wanted = wanted & ~equal
+    values = np.zeros(shape)
     for first, second, chosen, out in (
         (rows, cols, wanted & leads, values),
         (cols, rows, (wanted & ~leads).T, values.T),
@@ -124,10 +122,14 @@ def solve_block(rows: Centred, cols: Centred, settings: Settings, wanted: BoolAr
 
 def _solve_pairs(first: Centred, second: Centred, pairs: IntArray, settings: Settings) -> FloatArray:
     """The values of `pairs`, of shape (2, n_pairs), whose first bags are the larger. NaN marks a failure."""
-    values = np.full(pairs.shape[1], np.nan)
-    if len(values) and settings.tol >= SINGLE_TOL:
+    values, equal = np.full(pairs.shape[1], np.nan), first.hashes[pairs[0]] == second.hashes[pairs[1]]
+    # A bag converges slowly against itself, which would hold up a whole vector of lanes.
+    tried = ~equal if first.support else ~equal | (first.bags.sizes > LARGE)[pairs[0]]
+    if tried.any() and settings.tol >= SINGLE_TOL:
         with np.errstate(all="ignore"):  # what overflows in float32 fails the checks, and goes on to float64
-            values = _solve_singles(first, second, pairs, settings)
+            values[tried] = _solve_singles(first, second, pairs.compress(tried, axis=1), settings)
+    for pair in np.flatnonzero(equal & np.isnan(values)):
+        values[pair] = first.to_itself(pairs[0, pair], settings)
     left = np.flatnonzero(np.isnan(values))
     if len(left):
         values[left] = entropic_newton.solve_pairs(first.stack, second.stack, pairs.take(left, axis=1), *settings)

@@ -196,6 +196,8 @@ def _converge(problem: Problem, epsilon: float, allowed: float, max_steps: int) 
             gain += _evaluate(problem, step, epsilon)
         if halvings:
             radius = max(longest, 1.0)
+        elif gain < 0.1 * slope:  # too small a loss to measure, so a long step could swing to and fro for ever
+            radius = max(radius / 9, 1.0)
         elif gain > 0.6 * slope and longest > 0.1 * radius:
             radius *= 3
     return False
