@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import time
+from collections import namedtuple
 from contextlib import ExitStack
 from functools import partial
 
@@ -26,18 +27,18 @@ LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    """The scheduler's address, and its two workers' processes."""
+    """The scheduler's address, its two workers' processes, and its own. The last test to use them kills them."""
     folder = tmp_path_factory.mktemp("dask")
     dask, file = partial(python, "-m", "dask", cwd=folder, stderr=subprocess.DEVNULL), folder / "scheduler.json"
     with ExitStack() as stack:
-        stack.enter_context(dask("scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", file))
+        scheduler = stack.enter_context(dask("scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", file))
         options = ("--scheduler-file", file, "--nthreads", 1, "--no-nanny", "--local-directory", folder)
         wait_until(lambda: file.exists() and file.read_text().endswith("}"))
         workers = [stack.enter_context(dask("worker", *LOOPBACK, *options)) for _ in range(2)]
         address = json.loads(file.read_text())["address"]
         with cluster(address):
             wait_until(lambda: remote_worker_count(1) == 2)
-        yield address, workers
+        yield address, workers, scheduler
 
 
 def test_a_shared_argument_is_unpacked_once_per_worker_and_inner_maps_stay_local(running):
@@ -56,6 +57,13 @@ def test_a_shared_argument_is_unpacked_once_per_worker_and_inner_maps_stay_local
     assert {pid for pid, *_ in found.values()} == {worker.pid for worker in running[1]}
     assert [count for _, count, *_ in found.values()].count(1) == 2
     assert all(not nested and inner == {pid} for pid, _, nested, inner in found.values())
+
+
+def test_a_few_items_go_to_different_workers_and_results_keep_their_types(running):
+    Result = namedtuple("Result", "pid")
+    with cluster(running[0]):
+        found = dict(unordered_map(lambda _: {Result(os.getpid()): 1}, range(2), 1, remote=True))
+    assert {key.pid for result in found.values() for key in result} == {worker.pid for worker in running[1]}
 
 
 def test_a_workers_error_reaches_the_caller(running):
@@ -81,7 +89,7 @@ def test_the_command_gives_the_local_matrix(running, wdmm, tmp_path):
     assert "0 computed" in wdmm("distances").output and not on_cluster()
 
 
-def test_a_killed_worker_changes_nothing(running, tmp_path):
+def test_a_killed_worker_changes_nothing_and_a_killed_scheduler_gets_one_message(running, tmp_path):
     class Killer(Recorder):
         def advanced(self, share):
             if share > 0.3:
@@ -95,6 +103,10 @@ def test_a_killed_worker_changes_nothing(running, tmp_path):
     assert not toys.PREPARED
     np.testing.assert_array_equal(pairwise_distances(steps(range(120)), metric=metric, cache=tmp_path), found)
     assert solved_pairs() == []
+
+    with pytest.raises(InputError, match="cluster was lost"), cluster(running[0]):
+        for _ in unordered_map(time.sleep, [0.01] * 100, 1, remote=True):
+            running[2].kill()
 
 
 def test_an_address_where_no_scheduler_answers(monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,13 +70,9 @@ class Job:
         A symmetric job has no panels below the diagonal.
         """
         panels = cut(*self.solver.sides, self.symmetric, self.solver.pair_seconds)
-        held = (
-            8 * max(rows * cols for rows, cols in (panel.shape for panel in panels))
-            if matrix is None
-            else matrix.nbytes
-        )
+        held = 8 * max(math.prod(panel.shape) for panel in panels) if matrix is None else matrix.nbytes
         self.n_jobs = int(min(self.n_jobs, pairs_at_once(self.metric, *self.solver.sides, held)))
-        unfinished, load = [], 0.0
+        unfinished, load = [], 0.0  # a first pass over the cache, so that the estimate counts only what is missing
         for panel in panels:
             work = self._begin(panel, matrix)
             if work.tiles:
@@ -131,20 +128,20 @@ class Job:
             work.values = values  # for a cheap metric, a copy of the whole matrix takes as long as solving it
         else:
             np.copyto(work.values[down, across], values, where=True if tile.missing is None else tile.missing)
-        known = work.values[down, across]
         if work.panel.mirrored and not tile.mirrored:
-            work.values[across, down] = known.T
+            work.values[across, down] = work.values[down, across].T
         self.solved += tile.pairs
-        if (
-            self.cache is not None
-            and self.solver.pair_seconds + self.solver.prepare_seconds / self.pairs > STORE_SECONDS
-        ):
-            rows, cols = self._digests(work.panel)
-            rows, cols = rows[down], cols[across]
-            if tile.missing is not None:
-                new_rows, new_cols = tile.missing.any(axis=1), tile.missing.any(axis=0)
-                rows, cols, known = rows[new_rows], cols[new_cols], known[np.ix_(new_rows, new_cols)]
-            work.files += self.cache.write(rows, cols, known)
+        self._store(work, tile)
+
+    def _store(self, work: _Work, tile: Tile) -> None:
+        if self.cache is None or self.solver.pair_seconds + self.solver.prepare_seconds / self.pairs < STORE_SECONDS:
+            return
+        (rows, cols), (down, across) = self._digests(work.panel), work.panel.span(tile)
+        rows, cols, values = rows[down], cols[across], work.values[down, across]
+        if tile.missing is not None:
+            new_rows, new_cols = tile.missing.any(axis=1), tile.missing.any(axis=0)
+            rows, cols, values = rows[new_rows], cols[new_cols], values[np.ix_(new_rows, new_cols)]
+        work.files += self.cache.write(rows, cols, values)
 
     def _finish(self, work: _Work) -> tuple[Panel, FloatArray]:
         if self.cache is not None and work.files:
