@@ -38,6 +38,7 @@ def test_a_column_called_weight_can_be_a_measurement(write):
     ("text", "message"),
     [
         ("bag,x\na,0\na,NaN\nb,5\n", 'line 3: bag "a" has a missing value in "x"'),
+        ("x;y\n0,5;1\nNA;2\n", 'line 3: .* has a missing value in "x"'),
         ("x\n0\nNaN\n", 'line 3: bag "points" has a missing value'),
         ("x,y\n0,1\nNA,NA\n2,5\n", "line 3: .* has a missing value"),
         ("bag,x,weight\na,1,1\nb,1,0\nb,2,0\n", 'bag "b" has only zero weights'),
@@ -117,6 +118,7 @@ def test_groups_and_split(write):
     path = write("bag,label,patient,side,x\na,u,Ann,Train,1\nb,v,ann ,test,2\nc,v,Bo,test,3\n")
     dataset = read_dataset(path, group="patient", split="side")
     assert (dataset.groups.tolist(), dataset.is_test.tolist()) == (["Ann", "Ann", "Bo"], [False, True, True])
+    assert read_dataset(path, group="bag").groups.tolist() == ["a", "b", "c"]
     with pytest.raises(InputError, match='write "train" or "test"'):
         read_dataset(path, split="label")
 

@@ -102,7 +102,13 @@ def with_numbers(column: pd.Series, decimal: str | None, path: Path) -> pd.Serie
     if not any(map(marks, sample)) and not all(cell.lower() in NO_NUMBER for cell in sample):
         return column
     cells = column.to_numpy(object)
-    values = np.full(len(cells), np.nan) if decimal == "," else pd.to_numeric(cells, errors="coerce").astype(float)
+    # pandas takes the plain numbers at speed. With decimal commas, a point makes a number anything but plain.
+    plain = (
+        [cell.replace(".", "?").replace(",", ".") if isinstance(cell, str) else cell for cell in cells]
+        if decimal == ","
+        else cells
+    )
+    values = pd.to_numeric(np.asarray(plain, object), errors="coerce").astype(float)
     rest = np.flatnonzero(np.isnan(values))
     codes, distinct = pd.factorize(cells[rest], use_na_sentinel=False)
     texts = [tidy(cell) for cell in distinct if isinstance(cell, str)]

@@ -15,6 +15,8 @@ from wdmm_cli.errors import InputError
 
 Row = list[str]
 
+MOST_COLUMNS = 100_000  # above the genes of a genome
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -37,6 +39,10 @@ def find_layout(path: Path, lines: list[str], options: ReadOptions, separator: s
             row.pop()
         rows.append(row)
         ends.append(end)
+    if n_fields > MOST_COLUMNS:
+        raise InputError(
+            f"{path} has {n_fields:,} columns, over the limit of {MOST_COLUMNS:,}. Give it a row per point."
+        )
     if not any(rows):
         raise InputError(f"{path} is empty. Export it again, or remove it.")
     header, first = _sheet_header(rows, options) if options.is_sheet else _header(rows, options, separator)
@@ -74,6 +80,7 @@ def _commonest(values: list[int]) -> int:
 def _separator(lines: list[str], decimal: str | None) -> str:
     """The separator that cuts most lines into equally many fields."""
     lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE)):
         return declared[1]
 
@@ -102,6 +109,11 @@ def _is_caption(row: Row) -> bool:
     return row[0].endswith(":") or row[0].startswith("#")
 
 
+def _is_remark(row: Row) -> bool:
+    """Whether a row is a caption even if it has numbers; #12 may be a bag's id."""
+    return _is_caption(row) and not re.fullmatch(r"#\d+", row[0])
+
+
 def _sheet_header(rows: list[Row], options: ReadOptions) -> tuple[int | None, int]:
     """A label sheet may hold no numbers at all, so its header is its first full row."""
     width = _commonest([len(row) for row in rows if row])
@@ -117,11 +129,14 @@ def _sheet_header(rows: list[Row], options: ReadOptions) -> tuple[int | None, in
 
 def _header(rows: list[Row], options: ReadOptions, separator: str) -> tuple[int | None, int]:
     """The header's row, if there is one, and the first row of data."""
-    shapes = Counter((len(row), _numeric(row)) for row in reversed(rows[-20:]) if _numeric(row))
+    latest = ([row for row in rows if row and not _is_remark(row)] or rows)[-20:]
+    shapes = Counter((len(row), _numeric(row)) for row in reversed(latest) if _numeric(row))
     if not shapes:
         return _sheet_header(rows, options)
     width, numeric = shapes.most_common(1)[0][0]
-    first = next(index for index, row in enumerate(rows) if _is_data(row, numeric))
+    first = next((index for index, row in enumerate(rows) if _is_data(row, numeric)), None)
+    if first is None:
+        return _sheet_header(rows, options)
     if options.header is False:
         return None, first
     above = [index for index in range(first) if rows[index]]
@@ -152,7 +167,7 @@ def _is_data(row: Row, numeric: tuple[int, ...]) -> bool:
     """Whether a row has numbers or stated gaps in at least half the places where most rows have numbers."""
     cells = [row[position] for position in numeric if position < len(row) and row[position]]
     values = sum(bool(marks(cell)) or cell.lower() in NO_NUMBER for cell in cells)
-    return bool(values) and 2 * values >= len(cells) and 2 * len(row) > numeric[-1] and not _is_caption(row)
+    return bool(values) and 2 * values >= len(cells) and 2 * len(row) > numeric[-1] and not _is_remark(row)
 
 
 def _is_named(rows: list[Row], index: int, first: int, width: int, options: ReadOptions) -> bool:

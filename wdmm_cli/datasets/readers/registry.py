@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+import pandas as pd
+
 from wdmm_cli.datasets.readers.cells import with_numbers
 from wdmm_cli.datasets.readers.options import ReadOptions
 from wdmm_cli.datasets.readers.table import Table, role_columns
@@ -63,9 +65,14 @@ def read_table(path: Path, options: ReadOptions) -> Table:
         raise InputError(f"{path} has no rows of data. Export it again, or remove it.")
     table.roles = role_columns(table.names, options, table.roles)
     texts = {name for role, name in table.roles.items() if role != "weight"}
-    for name, dtype in table.frame.dtypes.items():
-        if dtype.kind == "O" and name not in texts and not options.is_sheet:
-            table.frame[name] = with_numbers(table.frame[name], table.decimal, path)
+    mixed = {name for name, dtype in table.frame.dtypes.items() if dtype.kind == "O"} - texts
+    if mixed and not options.is_sheet:
+        # The frame is made anew: replacing its columns one by one takes time that grows with their square.
+        columns = {
+            name: with_numbers(column, table.decimal, path) if name in mixed else column
+            for name, column in table.frame.items()
+        }
+        table.frame = pd.DataFrame(columns, copy=False)
     return table
 
 

@@ -123,7 +123,7 @@ def role_columns(names: list[str], options: ReadOptions, defaults: dict[str, str
     for role in ROLES:
         if role != "split" and (role not in given or role in options.inherited):
             name = found.get(role) or find_column(names, role) or defaults.get(role)
-            if name and folded(name) not in taken:
+            if name and (folded(name) not in taken or (role == "bag" and name == roles.get("group"))):
                 roles[role] = name
                 taken.add(folded(name))
     return roles

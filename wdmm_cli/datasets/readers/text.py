@@ -47,29 +47,35 @@ def parse(file: IO[str], path: Path, options: ReadOptions, separator: str | None
     file.seek(0)
     for _ in range(layout.start):
         file.readline()
-    frame = _frame(file, path, layout, decimal, texts)
+    # A row of NA must not pass for a blank one, so pandas may know such gaps only where a bag's id tells them apart.
+    gaps = ["", "NA", "NaN", "nan"] if "bag" in roles else [""]
+    frame = _frame(file, path, layout, decimal, texts, gaps)
     table = Table(path, frame, layout.named, decimal=decimal, usual_decimal=usual, unit="line")
     if layout.titles:
         table.notes.append(f"Skipped {counted(layout.titles, 'line')} of text above the table.")
     if options.header is None and all(map(marks, layout.names)):
         table.notes.append("The first row, which counts from 0, is taken as the header. If not, give --no-header.")
     _drop_footer(table)
-    if frame.shape[1] == 1 and len(frame) and (gaps := frame.index[-1] - layout.start - len(frame)):
-        table.notes.append(f"Skipped {counted(gaps, 'empty line')}, which in a single column may be missing values.")
+    if frame.shape[1] == 1 and len(frame) and (blanks := frame.index[-1] - layout.start - len(frame)):
+        table.notes.append(f"Skipped {counted(blanks, 'empty line')}, which in a single column may be missing values.")
     return table
 
 
 def _head(file: IO[str]) -> list[str]:
     lines: list[str] = []
-    size = 0
-    while len(lines) < _HEAD_LINES and (size < _HEAD_CHARACTERS or len(lines) < 10) and (line := file.readline()):
+    count = size = 0
+    while count < _HEAD_LINES and (size < _HEAD_CHARACTERS or len(lines) < 10) and (line := file.readline()):
         lines.append(line)
+        count += not line.isspace() and not line.startswith("#")
         size += len(line)
     return lines
 
 
-def _frame(file: IO[str], path: Path, layout: Layout, decimal: str | None, texts: set[str]) -> pd.DataFrame:
+def _frame(
+    file: IO[str], path: Path, layout: Layout, decimal: str | None, texts: set[str], gaps: list[str]
+) -> pd.DataFrame:
     width = len(layout.names)
+    kinds = {position: "category" for position, name in enumerate(layout.names) if name in texts}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a column of numbers and text is sorted out later
@@ -78,10 +84,9 @@ def _frame(file: IO[str], path: Path, layout: Layout, decimal: str | None, texts
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 decimal="." if decimal in (None, layout.separator) else decimal,
                 names=range(layout.n_fields),
-                dtype={position: "category" for position, name in enumerate(layout.names) if name in texts},
-                # Only an empty cell is a gap here: NA may be a bag's id, and a row of NA is not a blank row.
+                dtype=kinds,
                 keep_default_na=False,
-                na_values=[""],
+                na_values={position: [""] if position in kinds else gaps for position in range(layout.n_fields)},
                 skip_blank_lines=False,
                 skipinitialspace=True,
             )
@@ -90,9 +95,12 @@ def _frame(file: IO[str], path: Path, layout: Layout, decimal: str | None, texts
             raise _too_wide(path, layout.start + int(found[1]), width) from error
         raise
     frame.index = pd.RangeIndex(layout.start + 1, layout.start + 1 + len(frame))
-    for position in range(width, layout.n_fields):
-        if len(stray := frame.pop(position).dropna().map(tidy).loc[lambda cells: cells != ""]):
-            raise _too_wide(path, stray.index[0], width)
+    if layout.n_fields > width:  # spreadsheets pad their rows, at times with thousands of empty fields
+        beyond = frame.iloc[:, width:]
+        for _, column in beyond.loc[:, beyond.notna().any()].items():
+            if len(stray := column.index[column.map(tidy) != ""]):
+                raise _too_wide(path, stray[0], width)
+        frame = frame.iloc[:, :width].copy()
     frame.columns = layout.names
     return _without_blanks_and_headers(frame)
 
@@ -131,7 +139,8 @@ def _drop_footer(table: Table) -> None:
         filled = [cell for cell in row if cell]
         is_total = filled and _SUMMARY.fullmatch(filled[0]) and filled[0] not in above
         is_remark = len(row) > 1 and filled == row[:1] and not marks(row[0]) and row[0] != above[0]
-        if not is_total and not (is_remark and re.search(r"[\s:#*`]", row[0])):
+        stands_apart = frame.index[end - 1] > frame.index[end - 2] + 1 or re.search(r"^[#*`]|: | .* ", row[0])
+        if not is_total and not (is_remark and stands_apart):
             break
         table.notes.append(f'Skipped line {frame.index[end - 1]} below the table, which starts "{filled[0][:40]}".')
         end -= 1
