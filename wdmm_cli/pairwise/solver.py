@@ -97,7 +97,8 @@ class Solver:
             return prepared
 
     def _block(self, left: Any, right: Any, rows: IntArray, cols: IntArray, mirrored: bool) -> FloatArray:
-        values = np.require(self.metric.block(left, right), np.float64, "CWOE")  # ours to change and to hand on
+        # A view may be of the metric's own data, and these values are changed and handed on.
+        values = np.require(np.asarray(self.metric.block(left, right)), np.float64, ["C", "WRITEABLE", "OWNDATA"])
         if values.shape != (len(rows), len(cols)):
             raise InputError(
                 f"The metric {metric_name(self.metric)} gave an array of shape {values.shape} for {len(rows)} by "
