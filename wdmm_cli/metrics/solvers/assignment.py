@@ -113,7 +113,7 @@ def _bid(problem: Problem, matching: Matching, count: int, mask: int) -> int:
 
 
 @inlined
-def _search(problem: Problem, matching: Matching, start: int, mask: int) -> np.uint32:
+def _search(problem: Problem, matching: Matching, start: np.int64, mask: int) -> np.uint32:
     """Dijkstra's search from row `start` to the nearest free column, which it returns after updating the duals."""
     cost, duals, lengths, tags = problem.cost, problem.duals, matching.lengths, matching.tags
     taken, digits = mask + 1, ~(2 * mask + 1)

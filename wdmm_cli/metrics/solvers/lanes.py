@@ -13,14 +13,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 from wdmm_cli.compiled import kernel
 
 DOUBLES, SINGLES = 4, 8  # lanes in a vector
+
+intrinsic: Callable[[Any], Any] = extending.intrinsic  # its own annotation counts the typing context as an argument
 
 # Kernels on lanes allocate nothing, so they can do without reference counts, which cost more than a short row does.
 routine = kernel(_nrt=False)

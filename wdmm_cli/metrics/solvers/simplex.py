@@ -112,7 +112,7 @@ def _row_dual(problem: Problem, tree: Tree, row: int) -> float:
 
 
 @inlined
-def _cheapest(problem: Problem, tree: Tree, row: int, row_dual: float, mask: int) -> float:
+def _cheapest(problem: Problem, tree: Tree, row: int | np.int64, row_dual: float, mask: int) -> float:
     """The row's least reduced cost, tagged with its column. A column whose tag is NaN is passed over."""
     untag, best = spread(from_bits(~mask)), spread(np.inf)
     for j in range(0, problem.n_cols, DOUBLES):

@@ -152,7 +152,7 @@ def auction_duals(problem: Problem, auction: Auction) -> None:
         auction.prices[j], auction.tags[j] = 0, single_from_bits(j)
     least_raise = 0.07
     for _ in range(MAX_STAGES):
-        enough = 0.04 * _bid(problem, auction, least_raise)
+        enough = min(0.04, 16 / problem.n_rows) * _bid(problem, auction, least_raise)
         if least_raise < 1.5 * enough:
             break
         least_raise = max(least_raise / 4, enough)
@@ -169,7 +169,7 @@ def _bid(problem: Problem, auction: Auction, least_raise: float) -> float:
         auction.owners[j], auction.bidders[j] = size, j
     free, bids, gaps = size, 0, 0.0
     # The last few rows, and wars over prices, take most bids; shortest paths settle them sooner.
-    while 30 * free > size and bids < 20 * size:
+    while max(30, size // 14) * free > size and bids < 20 * size:
         outbid = 0
         for k in range(free):
             row = auction.bidders[k]
