@@ -1,8 +1,8 @@
 # Every target creates the environment that it needs, in .venv.
 PYTHON ?= python3
 VENV ?= .venv
-# The folder of public data that `reproduce` and `bench` read: see docs/reproduction.md.
-IMAGES ?= data
+# The folder of public data that `reproduce` and the benchmarks read: see docs/reproduction.md.
+IMAGES ?= $(or $(wildcard ../shared/data),data)
 BIN := $(VENV)/bin
 # Where wdmm is already installed and no .venv exists, `make figures` uses that one.
 WDMM := $(if $(wildcard $(VENV)/.core),$(BIN)/wdmm,$(or $(shell command -v wdmm),$(BIN)/wdmm))
@@ -35,12 +35,13 @@ reproduce: $(VENV)/.test ## Recompute results/ and figures/ at full size
 	$(BIN)/wdmm plot
 
 bench: $(VENV)/.test ## Time the distances beside their peers
-	$(BIN)/python -m benchmarks.distances
+	$(BIN)/python -m benchmarks.distances --data $(IMAGES)
 
 bench-learning: $(VENV)/.test ## Time model selection, loading, and every command and estimator
 	$(BIN)/python -m benchmarks.selection
 	$(BIN)/python -m benchmarks.loading
 	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.scale --data $(IMAGES)
 
 $(VENV)/.core: setup.cfg
 	$(PYTHON) -m venv $(VENV)

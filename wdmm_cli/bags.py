@@ -18,6 +18,7 @@ BoolArray = NDArray[np.bool_]
 Names = Sequence[str] | NDArray[np.str_] | None
 
 LARGEST_COORDINATE = 1e100  # squared distances and their sums must stay finite
+_AT_ONCE = 2**22  # coordinates
 
 
 class Bags:
@@ -132,8 +133,8 @@ class Bags:
         else:
             rows = np.repeat(self.offsets[chosen] - offsets[:-1], sizes) + np.arange(offsets[-1])
         subset = self._select(rows, offsets, self.weights[rows])
-        if "digests" in self.__dict__:
-            subset.digests = self.digests[chosen]
+        for name in self.__dict__.keys() & {"digests", "means", "variances"}:
+            subset.__dict__[name] = _frozen(self.__dict__[name][chosen])
         return subset
 
     def _select(self, rows: Any, offsets: IntArray, weights: FloatArray) -> Bags:
@@ -173,6 +174,9 @@ class Bags:
         if self.codes is not None:
             centre = self._table.mean(axis=0)
             return _frozen(np.maximum(self.average((self._table - centre) ** 2) - (self.means - centre) ** 2, 0))
+        if self._table.size > _AT_ONCE and len(self) > 1:  # by halves, so that no copy of all the points is made
+            half = len(self) // 2
+            return _frozen(np.vstack((self[:half].variances, self[half:].variances)))
         centred = self.points - np.repeat(self.means, self.sizes, axis=0)
         return _frozen(self.average(np.square(centred, out=centred)))
 

@@ -16,7 +16,8 @@ from wdmm_cli.learners.names import BASELINE, PAPER_METHODS
 
 
 def _sizes(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...]:
-    return tuple(click.IntRange(min=1).convert(size, option, ctx) for size in text.split(",")) if text else ()
+    whole: click.ParamType = click.IntRange(min=1)
+    return tuple(whole.convert(size, option, ctx) for size in text.split(",")) if text else ()
 
 
 @click.command()

@@ -54,6 +54,6 @@ def explain(model_path: Path, source: Source, out: Path, seed: int, jobs: int) -
     write_csv(out, pd.DataFrame({"bag": np.repeat(dataset.ids, bags.sizes), "point": numbers, "score": scores}))
     importances = pd.DataFrame({"feature": model.features, "importance": feature_importances(model, bags, jobs, seed)})
     write_csv(features_path, importances.sort_values("importance", ascending=False))
-    predictions = model.predictor.predictions(model.scores(bags[:SHOWN], jobs))
+    predictions = model.predict(bags[:SHOWN], jobs)
     figure = draw_explanation(bags[:SHOWN], dataset.ids, predictions, scores, importances)
     click.echo(f"Saved {out}, {features_path} and {save_figure(figure, plot_stem)[0]}.")

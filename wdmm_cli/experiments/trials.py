@@ -26,6 +26,8 @@ from wdmm_cli.learners.target import Target
 from wdmm_cli.learners.training import train
 from wdmm_cli.parallel import on_cluster, unordered_map
 
+HUGE_BYTES = 3e8
+
 
 class Cell(NamedTuple):
     """One method at one training size in one trial, by position."""
@@ -73,7 +75,9 @@ def run_studies(studies: Sequence[Study], seed: int, n_jobs: int | None, cache: 
         runner = _Runner(studies, _pools(studies, n_jobs, cache), seed, n_jobs)
         if not remote:  # finished work is kept at once; from a cluster, when its trial comes back
             runner = replace(runner, store=store, advance=advance)
-        for _, found in unordered_map(runner, [tuple(missing[key]) for key in sorted(missing)], n_jobs, remote=True):
+        for _, found in unordered_map(
+            runner, [tuple(missing[key]) for key in sorted(missing)], _side_by_side(studies, n_jobs), remote=True
+        ):
             outcomes |= found
             for cell in found if remote else ():
                 store.save(*_unpacked(studies, cell), found[cell])
@@ -83,6 +87,12 @@ def run_studies(studies: Sequence[Study], seed: int, n_jobs: int | None, cache: 
         for cell, outcome in outcomes.items()
         if outcome
     ]
+
+
+def _side_by_side(studies: Sequence[Study], n_jobs: int | None) -> int | None:
+    """Each split copies its training bags. Where those are huge, splits take turns, and their distances use the cores."""
+    stored = [study.data.bags for study in studies if isinstance(study.data, Dataset)]
+    return 1 if any(bags.to_arrays()["table"].nbytes > HUGE_BYTES and len(bags) < 1000 for bags in stored) else n_jobs
 
 
 def _unpacked(studies: Sequence[Study], cell: Cell) -> tuple[Study, Method, int | None, int]:
@@ -125,7 +135,7 @@ class _Runner:
         found = {}
         for cell in cells:
             test = partial(self._test, study, study.methods[cell.method], splitter, pool, trial)
-            tested = dict(unordered_map(test, splits[cell.size], self.n_jobs))
+            tested = dict(unordered_map(test, splits[cell.size], _side_by_side([study], self.n_jobs)))
             found[cell] = _outcome(study, dataset, splits[cell.size], [tested[split] for split in splits[cell.size]])
             if self.store and self.advance:
                 self.store.save(*_unpacked(self.studies, cell), found[cell])

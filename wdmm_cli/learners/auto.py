@@ -116,7 +116,9 @@ class _Search:
         return fit_views(metric, self.bags, self.scales, symmetric=True) if affordable else []
 
     def _cost(self, metric: Metric) -> float:
-        some = self.bags[:300].relocated(metric.location)  # histograms that are moved no longer share a support
+        some = self.bags[:300]
+        if some.support is not None:  # histograms that are moved no longer share a support
+            some = some.relocated(metric.location)
         return self.pairs * metric.pair_seconds(some, some)
 
     def _pay(self, metric: Metric) -> bool:

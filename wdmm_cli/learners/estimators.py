@@ -125,7 +125,7 @@ class _Predicting(_BagEstimator):
     def _scores(self, X: Any) -> FloatArray:
         check_is_fitted(self)
         if not self._precomputed:
-            return self.model_.scores(as_bags(X), self.n_jobs)
+            return self.model_.scores(X, self.n_jobs)
         distances = distance_matrix(X, self.n_features_in_)
         return self.predictor_.scores(lambda member: distances[:, member.templates])
 

@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wdmm_cli import progress
-from wdmm_cli.bags import Bags, FloatArray, IntArray
+from wdmm_cli.bags import Bags, FloatArray, IntArray, as_bags
 from wdmm_cli.errors import InputError
 from wdmm_cli.learners.pool import chunks
 from wdmm_cli.learners.predictor import Member, Predictor
@@ -75,8 +76,13 @@ class Model:
 
         return quantise(bags, self.max_points, n_jobs)[0]
 
-    def scores(self, bags: Bags, n_jobs: int | None = 1) -> FloatArray:
+    def predict(self, bags: Any, n_jobs: int | None = 1) -> NDArray[Any]:
+        """A label or number per bag."""
+        return self.predictor.predictions(self.scores(bags, n_jobs))
+
+    def scores(self, bags: Any, n_jobs: int | None = 1) -> FloatArray:
         """Calibrated log-odds (bags, classes), or predicted numbers (bags, 1)."""
+        bags = as_bags(bags)
         if bags.n_features != len(self.features):
             raise InputError(
                 f"These bags have {bags.n_features} features, but the model was fitted on {len(self.features)}. "

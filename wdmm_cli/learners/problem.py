@@ -36,6 +36,7 @@ class Problem:
 
     @cached_property
     def bags(self) -> Bags:
+        _ = self.pool.bags.variances  # each bag's own, found once for all the splits that it is in
         return self.pool.bags[self.rows]
 
     @property

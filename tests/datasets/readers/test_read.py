@@ -123,9 +123,10 @@ def test_groups_and_split(write):
         read_dataset(path, split="label")
 
 
-def test_a_patient_with_several_bags_is_pointed_out(write):
-    notes = read_dataset(write("bag,label,patient,x\na,u,Ann,1\nb,v,Ann,2\nc,v,Bo,3\n")).notes
-    assert any("--group patient" in note for note in notes)
+def test_a_patient_with_several_bags_is_a_group_unasked(write):
+    dataset = read_dataset(write("bag,label,Patient ID,x\na,u,Ann,1\nb,v,ann,2\nc,v,Bo,3\n"))
+    assert dataset.groups.tolist() == ["Ann", "Ann", "Bo"]
+    assert any("Patient ID" in note for note in dataset.notes)
 
 
 def test_arcsinh(write):

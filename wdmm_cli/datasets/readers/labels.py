@@ -137,15 +137,13 @@ def as_split(fact: Fact) -> BoolArray:
     return np.array([_SIDES[folded(text)] for text in fact.texts])
 
 
-def hint_at_groups(table: Table, bags: Membership) -> list[str]:
-    """A note for each column that seems to name people with several bags, whom a split would cut in two."""
-    notes = []
+def person_column(table: Table, bags: Membership) -> str | None:
+    """The column, if any, that names people with several bags, whom a split would otherwise cut in two."""
     for name in table.names:
         if _PERSON.fullmatch(folded(name)) and name not in table.roles.values():
             codes, texts = coded(table.frame[name])
-            pairs = pd.unique((bags.owners * len(texts) + codes)[bags.owners >= 0])
-            if len(pairs) == len(bags.ids) > len(np.unique(pairs % len(texts))) > 1:
-                notes.append(
-                    f'Some bags share a "{name}". To keep them on one side of every split, give --group {name}.'
-                )
-    return notes
+            codes = pd.factorize(np.array([folded(text) for text in texts]))[0][codes]
+            pairs = pd.unique((bags.owners.astype(np.int64) * len(texts) + codes)[bags.owners >= 0])
+            if len(pairs) == len(np.unique(pairs // len(texts))) > len(np.unique(pairs % len(texts))) > 1:
+                return name
+    return None

@@ -13,7 +13,7 @@ from wdmm_cli.bags import BoolArray
 from wdmm_cli.datasets.dataset import Dataset, counted, listed
 from wdmm_cli.datasets.readers.features import choose_features, described
 from wdmm_cli.datasets.readers.folder import read_folder
-from wdmm_cli.datasets.readers.labels import Fact, as_groups, as_labels, as_split, hint_at_groups, read_fact
+from wdmm_cli.datasets.readers.labels import Fact, as_groups, as_labels, as_split, person_column, read_fact
 from wdmm_cli.datasets.readers.membership import Membership, find_bags
 from wdmm_cli.datasets.readers.options import ROLES, ReadOptions
 from wdmm_cli.datasets.readers.points import make_bags
@@ -74,6 +74,8 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     sources = [(table, bags)]
     if sheet is not None:
         sources.insert(0, join(sheet, bags, for_sheet, table.notes))
+    if options.model_features is None:
+        _group_by_person(sources, table.notes)
     facts = _facts(sources, options)
     wanted = _labelled(facts, sources[0][0], len(bags.ids), options, table.notes)
     in_sheet = [fact.column for fact in facts.values() if fact.table is not table and fact.table.named]
@@ -89,8 +91,6 @@ def read(path: Path, options: ReadOptions) -> Dataset:
         notes.append(f'"{table.roles["weight"]}" weights the points. If it is a measurement, list it in --features.')
     elif "weight" in options.inherited and "weight" not in table.roles:
         notes.append(f'There is no column "{options.weight}", as the model had, so all points weigh the same.')
-    if "label" in facts and "group" not in facts and options.model_features is None:
-        notes += [note for source in sources for note in hint_at_groups(*source)]
     labels = as_labels(facts["label"], options.task, notes) if "label" in facts else None
     columns = {role: table.roles[role] for role in ("bag", "weight") if role in table.roles}
     return Dataset(
@@ -140,6 +140,19 @@ def _check_columns(table: Table, sheet: Table | None, options: ReadOptions) -> N
     kind = format_of(next(iter(table.files), table.path))
     if options.obsm is not None and "obsm" not in options.inherited and kind and kind.module != "h5ad":
         raise InputError(f"{table.path} is not an .h5ad file, so it has no embeddings. Leave out --obsm.")
+
+
+def _group_by_person(sources: list[tuple[Table, Membership]], notes: list[str]) -> None:
+    """Without groups, a model could score well by recognising a patient, so such a column makes them unasked."""
+    roles = {role for table, _ in sources for role in table.roles}
+    for table, bags in sources if "label" in roles and "group" not in roles else ():
+        if column := person_column(table, bags):
+            table.roles["group"] = column
+            notes.append(
+                f'Bags that share a "{column}" stay on one side of every split. For other groups, give --group; '
+                "the column of bag ids makes none."
+            )
+            return
 
 
 def _facts(sources: list[tuple[Table, Membership]], options: ReadOptions) -> dict[str, Fact]:

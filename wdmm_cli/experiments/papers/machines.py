@@ -88,7 +88,8 @@ def figure3(context: Context) -> pd.DataFrame:
 
 def figure4(context: Context) -> pd.DataFrame:
     tables = []
-    for name, classes in context.size({"scenes4": INDOOR, "scenes15": None}, {"scenes2": INDOOR[::3]}).items():
+    choices: dict[str, Sequence[str] | None] = {"scenes4": INDOOR, "scenes15": None}
+    for name, classes in ({"scenes2": INDOOR[::3]} if context.quick else choices).items():
         dataset = context.scenes(name, classes=classes, words=context.size(200, 40))
         plan = Plan((context.size(100, 30) * len(classes or range(15)),))
         tables.append(context.run([Study(name, dataset, competitors(), plan, context.trials(10))], "balanced_accuracy"))
