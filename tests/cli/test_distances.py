@@ -84,7 +84,7 @@ def test_max_points_reports_bounds_that_hold(wdmm):
         (["--location", -1], "location"),
         (["--jobs", 0], "number of jobs"),
         (["--out", "d.txt"], ".csv or .npy"),
-        (["--out", "bags.csv"], "the dataset itself"),
+        (["--out", "bags.csv"], "would be overwritten"),
         (["--out", "bags.csv/d.npy"], "cannot write"),
         (["--metric", "tests.pairwise.toys.Faulty", "--param", "value=nan"], 'bag "b20" and bag "b37"'),
     ],

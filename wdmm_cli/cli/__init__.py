@@ -1,1 +1,1 @@
-"""The command line: one thin module per command. Only this package prints, and heavy imports wait until a command runs."""
+"""The command line: one thin module per command. Only it prints, and heavy imports wait until a command runs."""

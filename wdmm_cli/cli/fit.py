@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from wdmm_cli.cli.learning import METHOD_HELP, learning_options, quantised
+from wdmm_cli.cli.learning import METHOD_HELP, learning_options
+from wdmm_cli.cli.measuring import quantised
 from wdmm_cli.cli.options import CACHE
 from wdmm_cli.cli.outputs import protect_inputs
 from wdmm_cli.cli.source import Source, dataset_options

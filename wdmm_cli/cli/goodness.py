@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wdmm_cli.cli.distances import distances
-from wdmm_cli.cli.learning import quantised
+from wdmm_cli.cli.measuring import chosen_metric, metric_options, quantised
 from wdmm_cli.cli.options import CACHE, FIGURES, RUNS
 from wdmm_cli.cli.outputs import protect_inputs
 from wdmm_cli.cli.source import Source, dataset_options
@@ -16,11 +15,11 @@ from wdmm_cli.cli.source import Source, dataset_options
 if TYPE_CHECKING:
     import pandas as pd
 
-_AS_IN_DISTANCES = ("metric", "p", "reg", "bandwidth", "location", "params", "max_points", "seed", "jobs", "scheduler")
 _SHOWN = (0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 
 
-@click.command(params=[option for option in distances.params if option.name in _AS_IN_DISTANCES])
+@click.command()
+@metric_options
 @click.option(
     "--power", type=click.IntRange(1, 2), default=1, metavar="1|2", help="2 squares the distances.  [default: 1]"
 )
@@ -61,7 +60,6 @@ def goodness(
       wdmm goodness toy-mean --power 2
       wdmm goodness toy-cov --metric bures --location 0 --out curve.csv
     """
-    from wdmm_cli.cli.distances import _metric
     from wdmm_cli.datasets.dataset import listed
     from wdmm_cli.experiments.goodness import WHOLE, Theorems, bag_margins, goodness_table, independent_units
     from wdmm_cli.pairwise.cache import describe
@@ -70,7 +68,7 @@ def goodness(
     from wdmm_cli.plots.style import save_figure
     from wdmm_cli.storage import file_stem, write_csv
 
-    theorems, chosen = Theorems(delta, constant, trade_off), _metric(metric, params, named, seed)
+    theorems, chosen = Theorems(delta, constant, trade_off), chosen_metric(metric, params, named, seed)
     protect_inputs(out, source)
     dataset = source.open(labelled=True)
     units, bags = independent_units(dataset), quantised(dataset, max_points, jobs).bags

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,11 @@ CACHE = DATA / "cache"
 RESULTS = Path("results")  # the committed reproduction
 RUNS = RESULTS / "runs"  # a user's own results
 FIGURES = Path("figures")
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several options as one decorator, shown in this order."""
+    return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
 
 
 def _value(text: str) -> Any:

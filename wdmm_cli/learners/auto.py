@@ -57,7 +57,8 @@ class _Search:
         self.scales = feature_scales(self.bags, method.scale)
         templates = choose_templates(problem, method.templates, self.scales)
         self.tuner = Tuner(problem, problem.validation(), templates)
-        self.pairs = len(templates) * (n_streamed - len(templates) / 2)
+        # Few templates are asked for to make prediction cheap, so they buy no dearer metrics.
+        self.pairs = len(self.bags) * (n_streamed - len(self.bags) / 2)
         self.budget = SECONDS_PER_BAG * len(problem.rows)
         self.candidates: list[Candidate] = []
 
