@@ -52,7 +52,7 @@ class Bags:
     def __init__(self, bags: Any, weights: Any = None) -> None:
         if isinstance(bags, Bags):
             bags, weights = list(bags), bags.split(bags.weights) if weights is None else weights
-        points, sizes = _stack_points(bags)
+        points, sizes = _stack_points(_in_order(bags, column_names(bags)))
         stacked = None if weights is None else _stack_weights(weights, sizes)
         self.__dict__.update(Bags.from_stacked(points, sizes, stacked).__dict__)
 
@@ -238,9 +238,25 @@ class Bags:
         return self._select(keep, np.concatenate(([0], np.cumsum(keep)))[self.offsets], weights[keep])
 
 
-def as_bags(bags: Any) -> Bags:
-    """The one coercion at each public entry."""
-    return bags if isinstance(bags, Bags) else Bags(bags)
+def as_bags(bags: Any, columns: Sequence[str] | None = None) -> Bags:
+    """The one coercion at each public entry. Bags that are data frames are put in the order of `columns`."""
+    return bags if isinstance(bags, Bags) else Bags(_in_order(bags, columns))
+
+
+def column_names(bags: Any) -> tuple[str, ...] | None:
+    """The first bag's columns, if the bags are data frames with names."""
+    first = next(iter(bags), None) if isinstance(bags, list | tuple) or hasattr(bags, "iloc") else None
+    names = tuple(getattr(first, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _in_order(bags: Any, columns: Sequence[str] | None) -> Any:
+    if columns is None or column_names(bags) is None:
+        return bags
+    for index, bag in enumerate(bags):
+        if set(getattr(bag, "columns", columns)) != set(columns):
+            raise InputError(f"bag {index} has the columns {list(bag.columns)}. Give every bag {list(columns)}.")
+    return [bag[list(columns)] if hasattr(bag, "columns") else bag for bag in bags]
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:

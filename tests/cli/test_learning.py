@@ -96,3 +96,8 @@ def test_another_process_predicts_alike_from_reordered_columns(wdmm, cells):
 def test_bad_input_gets_one_message(wdmm, cells, arguments, words):
     assert words in wdmm(*arguments.split(), fails=True).output
     assert len(pd.read_csv("cells.csv")) == 900
+
+
+def test_a_bags_file_is_never_overwritten(wdmm, cells):
+    wdmm("fit", "cells.csv", "--method", "mean-baseline", "--out", "model.wdmm")
+    assert "among the data" in wdmm("predict", "model.wdmm", ".", "--out", "cells.csv", fails=True).output

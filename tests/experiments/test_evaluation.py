@@ -99,3 +99,28 @@ def test_folds_predict_every_bag_once(toy):
     found = evaluate(toy, METHODS[:1], Plan(folds=5))
     assert sorted(found.predictions["bag"]) == sorted(toy.ids)
     assert (found.predictions["label"] == found.predictions["prediction"]).mean() == found.summary["accuracy"][0]
+
+
+def noise(labels, sizes=6):
+    rng, ids = np.random.default_rng(0), np.arange(len(labels)).astype(str)
+    bags = Bags([rng.normal(size=(size, 2)) for size in np.broadcast_to(sizes, len(labels))])
+    return Dataset(name="noise", bags=bags, ids=ids, features=("x", "y"), labels=np.array(list(labels)))
+
+
+def test_guessing_the_majority_is_chance_by_every_figure():
+    row = evaluate(noise("a" * 28 + "bb"), METHODS[1:], Plan(), permutations=19).summary.iloc[0]
+    assert row["balanced_accuracy"] <= row["chance_balanced_accuracy"] == 0.5
+    assert row["p_value"] > 0.2
+
+
+def test_chance_is_that_of_the_bags_tested():
+    assert evaluate(noise("a" * 40 + "b" * 20), METHODS[1:], Plan((50,)), trials=2).summary["chance_accuracy"][0] == 0.8
+
+
+def test_leaving_one_out_of_noise_does_not_invert_the_labels():
+    assert evaluate(noise("ab" * 15), METHODS[1:], Plan(folds=30)).summary["accuracy"][0] > 0.25
+
+
+def test_bag_sizes_are_reported_as_asked():
+    found = evaluate(noise("ab" * 15, [5] * 20 + [40] * 10), METHODS[1:], Plan(), trials=1, bag_sizes=[10, 20])
+    assert list(found.summary["bag_size"]) == [10, 20]

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
@@ -102,3 +103,13 @@ def test_intervals_cover_nine_in_ten():
 def test_bad_input_names_its_cause(estimator, labels, words):
     with pytest.raises(InputError, match=words):
         estimator.fit([[0.0, 1], [2.0, 3], [1.0, 5], [7.0, 3]], labels)
+
+
+def test_data_frames_are_matched_by_column_name(mean):
+    frames = [pd.DataFrame(bag * [1, -1], columns=["a", "b"]) for bag in mean.bags]
+    swapped = [frame[["b", "a"]] for frame in frames]
+    classifier = WDMMClassifier().fit(frames[:30] + swapped[30:60], mean.labels[:60])
+    assert classifier.score(swapped[60:], mean.labels[60:]) > 0.85
+    np.testing.assert_allclose(pairwise_distances(frames[:3], swapped[:3]).diagonal(), 0, atol=1e-7)
+    with pytest.raises(InputError, match="bag 0 has the columns"):
+        classifier.predict([frames[0].rename(columns={"a": "c"})])

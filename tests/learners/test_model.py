@@ -42,6 +42,14 @@ def test_cut_off_and_newer_files_are_refused(mean, tmp_path, monkeypatch):
         load_model(path)
 
 
+def test_a_model_from_another_version_of_its_metric_is_refused(mean, tmp_path, monkeypatch):
+    model = fitted("mean-baseline", mean.bags, mean.labels, 40)[0]
+    save_model(model, tmp_path / "model.wdmm")
+    monkeypatch.setattr(type(model.references[0].view.metric), "version", 2)
+    with pytest.raises(InputError, match="Fit it again"):
+        load_model(tmp_path / "model.wdmm")
+
+
 def with_far_points(size, n_far):
     rng = np.random.default_rng(0)
     points, labels = rng.normal(size=(140, size, 3)), np.arange(140) % 2

@@ -100,10 +100,16 @@ def test_auto_finds_that_shape_matters_and_says_so(cov):
     assert (predictor.predictions(scores) == cov.labels[90:]).mean() > 0.93
 
 
-def test_auto_admits_to_finding_nothing(mean):
-    predictor, scores = trained("auto", mean.bags, np.random.default_rng(1).permutation(mean.labels), 100)
-    assert predictor.summary.startswith("Nothing")
-    assert predictor.spread(scores).max(axis=1).mean() < 0.62
+def test_auto_seldom_finds_anything_in_noise():
+    rng = np.random.default_rng(0)
+    fits = [trained("auto", Bags(rng.normal(size=(80, 6, 2))), np.arange(80) % 2, 40) for _ in range(12)]
+    assert sum(predictor.summary.startswith("Nothing") for predictor, _ in fits) >= 9
+    assert np.mean([predictor.spread(scores).max(axis=1) for predictor, scores in fits]) < 0.56
+
+
+def test_five_bags_far_apart_are_told_apart():
+    bags = Bags(np.array([0, 10, 0.1, 10.1, 0.2, 0.15, 9.9])[:, None, None])
+    assert accuracy("mean-baseline", bags, np.array(list("ababaab")), 5) == 1
 
 
 @pytest.mark.parametrize("name", ["wdmm-linear:wasserstein", "sw-krr", "auto"])

@@ -63,7 +63,7 @@ def evaluate(
       wdmm evaluate samples/ --labels patients.csv --label diagnosis --group patient
     """
     from wdmm_cli.cli.scores import show_scores
-    from wdmm_cli.experiments import evaluation, measures
+    from wdmm_cli.experiments import evaluation
     from wdmm_cli.experiments.overview import overview_table
     from wdmm_cli.experiments.runs import Run, samples_table, save_run
     from wdmm_cli.experiments.splits import Plan
@@ -79,7 +79,6 @@ def evaluate(
     if BASELINE not in map(str.lower, chosen):
         methods += make_methods([BASELINE], {}, **options)
     dataset = quantised(source.open(labelled=True, split=split), max_points, jobs)
-    assert dataset.labels is not None
     plan = Plan(train_sizes, folds, given=split is not None)
     found = evaluation.evaluate(
         dataset,
@@ -92,8 +91,7 @@ def evaluate(
         n_jobs=jobs,
         cache=CACHE,
     )
-    chance = measures.chance(dataset.labels[dataset.is_test] if split else dataset.labels)
-    show_scores(found.summary, chance)
+    show_scores(found.summary)
     if out:
         write_csv(out, found.results)
     tables = {"results": found.results, "summary": found.summary, "predictions": found.predictions}
@@ -102,7 +100,5 @@ def evaluate(
         tables["samples"] = samples_table(dataset)
     # Two targets of one dataset are two runs.
     folder = RUNS / file_stem("-".join(filter(None, (dataset.name, source.options.label))))
-    save_run(
-        Run(dataset.name, {"task": dataset.task, "chance": chance, "seed": seed, "metric": "sliced"}, tables), folder
-    )
+    save_run(Run(dataset.name, {"task": dataset.task, "seed": seed, "metric": "sliced"}, tables), folder)
     click.echo(f"\nSaved the tables in {folder}/. Draw them with: wdmm plot")

@@ -65,7 +65,7 @@ def fit(
     save_model(model, out)
     click.echo(predictor.summary or f"Chose {', '.join(f'{key} {value}' for key, value in predictor.params.items())}.")
     if model.templates is None:
-        holds = "holds summaries of training bags, such as their means, but not their points"
+        holds = "holds a summary of each template, such as its mean or histogram, which can reveal a small bag; no ids"
     else:
         bags_held = counted(len(model.templates), "bag")
         holds = f"holds the training points of {bags_held}, without ids: share it as you would the data"

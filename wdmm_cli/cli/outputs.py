@@ -14,9 +14,5 @@ def protect_inputs(out: Path | None, source: Source, *others: Path) -> None:
     for path in (source.path, source.options.labels, *others):
         if path is not None and Path(path).exists() and out.samefile(path):
             raise InputError(f"{out} is one of this command's inputs, and would be overwritten. Choose another --out.")
-    if (
-        source.path is not None
-        and source.path.resolve() in out.resolve().parents
-        and source.path.resolve() != Path.cwd()
-    ):
+    if source.path is not None and source.path.resolve() in out.resolve().parents:
         raise InputError(f"{out} already exists among the data in {source.path}. Choose an --out outside that folder.")

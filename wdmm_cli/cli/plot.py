@@ -43,6 +43,8 @@ def plot(source: Source, metric: str, location: float, seed: int, jobs: int) -> 
         sets[FIGURES / RUNS.name / file_stem(f"{dataset.name}-{metric}")] = evaluation_figures(run)
     for folder in [] if source.given else [RESULTS, *sorted(RUNS.glob("*/"))]:
         if (folder / MANIFEST).exists():
+            for stale in (FIGURES / folder.relative_to(RESULTS)).glob("curves.p*"):  # this run may have none
+                stale.unlink()
             sets[FIGURES / folder.relative_to(RESULTS)] = evaluation_figures(load_run(folder))
         elif tables := load_tables(folder)[0]:
             sets[FIGURES / folder.relative_to(RESULTS)] = reproduction_figures(tables)

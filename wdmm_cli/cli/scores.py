@@ -18,9 +18,9 @@ _TITLES = {
 }
 
 
-def show_scores(summary: pd.DataFrame, chance: dict[str, float]) -> None:
+def show_scores(summary: pd.DataFrame) -> None:
     """Curves if there are several sizes, then the largest sizes in full. ± is the standard deviation over splits."""
-    measure, *others = (name for name in chance if name in summary)
+    measure, *others = (name for name in _TITLES if name in summary)
     for bag_size, rows in summary.groupby("bag_size") if summary["method"].duplicated().any() else ():
         sizes = list(rows["n_train"].unique())
         lines = [
@@ -28,7 +28,8 @@ def show_scores(summary: pd.DataFrame, chance: dict[str, float]) -> None:
             for method, curve in rows.groupby("method", sort=False)
         ]
         click.echo(f"\n{_TITLES[measure]} with {bag_size} points a bag, by number of training bags")
-        _table(["Method", *map(str, sizes)], [*lines, ["chance", *[_number(measure, chance[measure])] * len(sizes)]])
+        chances = [_number(measure, value) for value in rows[f"chance_{measure}"].iloc[: len(sizes)]]
+        _table(["Method", *map(str, sizes)], [*lines, ["chance", *chances]])
     last = summary.groupby("method", sort=False).tail(1)
     p_value = ["p"] if "p_value" in last else []
     lines = [
@@ -41,7 +42,8 @@ def show_scores(summary: pd.DataFrame, chance: dict[str, float]) -> None:
         ]
         for _, row in last.iterrows()
     ]
-    lines.append(["chance", _number(measure, chance[measure]), "", *(_number(name, chance[name]) for name in others)])
+    chances = [_number(name, last[f"chance_{name}"].iloc[0]) for name in (measure, *others)]
+    lines.append(["chance", chances[0], "", *chances[1:]])
     click.echo(f"\nWith {last['n_train'].iloc[0]} training bags; mean ± standard deviation over the splits")
     _table(["Method", _TITLES[measure], "95% interval", *(_TITLES[name] for name in others), *p_value], lines)
     for _, row in last[last["finding"] != ""].iterrows():

@@ -14,7 +14,7 @@ import pandas as pd
 from wdmm_cli import progress
 from wdmm_cli.datasets.dataset import Dataset, listed
 from wdmm_cli.errors import InputError
-from wdmm_cli.experiments.intervals import mean_interval, sampling_interval
+from wdmm_cli.experiments.intervals import split_interval
 from wdmm_cli.experiments.measures import HEADLINE
 from wdmm_cli.experiments.splits import Plan, Splitter
 from wdmm_cli.experiments.study import Study, with_bag_size
@@ -25,7 +25,7 @@ from wdmm_cli.learners.methods import Method
 TRIALS = 10
 TOY_TRAIN_SIZES = (30, 60, 120, 240)
 TOY_BAG_SIZES = (10, 30)
-PERMUTATION_TRIALS = 3  # fewer trials make the shuffled scores noisier, which can only make the test more cautious
+PERMUTATION_TRIALS = 3  # the first ones, for the true labels and each shuffle alike
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,17 @@ def evaluate(
         if plan == Plan():
             plan = Plan(tuple(size for size in TOY_TRAIN_SIZES if size <= len(dataset.bags) * 0.75))
     splitter = Splitter(dataset)
-    splitter.splits(plan, plan.sizes[0], seed, 0)  # a plan that cannot work is refused before any work
+    for size in plan.sizes:  # a plan that cannot work is refused before any work
+        splitter.splits(plan, size, seed, 0)
     if splitter.lone.any() and dataset.labels is not None and not plan.given:
         lone = listed(np.unique(dataset.labels[splitter.lone]))
         progress.note(f"These classes have one bag or group only, so they are trained on but never tested: {lone}.")
     count = trials or (1 if plan.folds or plan.given else TRIALS)
-    datasets = [with_bag_size(dataset, size, seed) for size in sorted(set(bag_sizes))] or [dataset]
+    whole = Study(dataset.name, dataset, tuple(methods), plan, range(count))
     studies = [
-        Study(dataset.name, one, tuple(methods), plan, range(count), keeps_predictions=one is datasets[-1])
-        for one in datasets
+        replace(whole, data=with_bag_size(dataset, size, seed), bag_size=size) for size in sorted(set(bag_sizes))
     ]
+    studies = [*studies[:-1], replace(studies[-1] if studies else whole, keeps_predictions=True)]
     last = replace(
         studies[-1],
         plan=replace(plan, train_sizes=tuple(sorted(plan.train_sizes)[-1:])),
@@ -85,26 +86,20 @@ def evaluate(
         rows.append(_summarise(cell, splitter))
         if permutations and cell[0] in final:
             shuffled = [one for one in found if one.study.permutation is not None and one.method == cell[0].method]
-            rows[-1]["p_value"] = _p_value(cell, shuffled)
+            rows[-1]["p_value"] = _p_value(cell[: len(last.trials)], shuffled)
     return Evaluation(results_table(results), pd.DataFrame(rows), predictions_table(final, dataset))
 
 
 def _summarise(cell: list[Result], splitter: Splitter) -> dict[str, Any]:
     """One method at one size: each measure's mean, and the first measure's spread and interval."""
     outcomes, measure = [result.outcome for result in cell], HEADLINE[splitter.dataset.task or ""]
-    names = dict.fromkeys(name for outcome in outcomes for name in outcome.measures)
-    means = {name: float(np.mean([one.measures[name] for one in outcomes if name in one.measures])) for name in names}
+    means, chance = _means([one.measures for one in outcomes]), _means([one.chance for one in outcomes])
     parts = [part[measure] for outcome in outcomes for part in outcome.parts]
     n_train, n_test, mean = train_sizes(cell)[0], np.mean([outcome.n_test for outcome in outcomes]), means[measure]
     n_bags, n_units = len(splitter.units), splitter.units.max() + 1
     # Repeating a given split tests no further bags.
     tested = min(n_bags, n_test * (1 if cell[0].study.plan.given else len(parts)))
-    floor = sampling_interval(measure, mean, max(1, tested * n_units / n_bags))
-    # With few training bags the test sets are nearly the whole dataset and the training sets nearly disjoint; the
-    # correction is then capped, and what the shared test bags leave open is the floor's to say.
-    across = mean_interval(parts, min(n_test / n_train, 0.5)) if len(parts) > 2 else floor
-    half = 0 if across is floor else across.high - across.mean
-    low, high = max(0, min(mean - half, floor.low)), max(mean + half, floor.high)
+    _, low, high = split_interval(parts, mean, measure, n_test / n_train, tested * n_units / n_bags)
     findings = Counter(text.partition(".")[0] for outcome in outcomes for text in outcome.summaries if text)
     return {
         "method": cell[0].method,
@@ -113,17 +108,24 @@ def _summarise(cell: list[Result], splitter: Splitter) -> dict[str, Any]:
         **means,
         "spread": float(np.std(parts, ddof=1)) if len(parts) > 1 else np.nan,
         "low": low,
-        "high": high if measure == "rmse" else min(high, 1.0),
+        "high": high,
+        **{f"chance_{name}": chance[name] for name in means},
         "finding": next((f"{text} ({count} of {len(parts)} splits)" for text, count in findings.most_common(1)), ""),
     }
+
+
+def _means(measures: list[dict[str, float]]) -> dict[str, float]:
+    """Each measure over the trials that have it: a test set of one class has no AUC, for one."""
+    names = dict.fromkeys(name for one in measures for name in one)
+    return {name: float(np.mean([one[name] for one in measures if name in one])) for name in names}
 
 
 def _p_value(cell: list[Result], shuffled: list[Result]) -> float:
     """The share of label shuffles that score as well, by balanced accuracy or RMSE. The true labels count as one."""
 
     def score(results: list[Result]) -> float:
-        measures = [result.outcome.measures for result in results]
-        return float(np.mean([-one["rmse"] if "rmse" in one else one["balanced_accuracy"] for one in measures]))
+        means = _means([result.outcome.measures for result in results])
+        return -means["rmse"] if "rmse" in means else means.get("balanced_accuracy", means["accuracy"])
 
     nulls: dict[int | None, list[Result]] = {}
     for result in shuffled:

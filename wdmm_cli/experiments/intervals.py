@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 Z = 1.96
+MOST_OVERLAP = 0.5
 
 
 class Interval(NamedTuple):
@@ -28,7 +29,22 @@ def mean_interval(values: ArrayLike, overlap: float = 0.0) -> Interval:
     return Interval(mean, mean - half, mean + half)
 
 
-def sampling_interval(measure: str, value: float, n_tested: float) -> Interval:
+def split_interval(values: ArrayLike, mean: float, measure: str, overlap: float, n_tested: float) -> Interval:
+    """For splits of one dataset: the wider of Student's corrected interval and that of the distinct cases tested.
+
+    With few training bags the test sets are nearly the whole dataset and the training sets nearly disjoint. The
+    correction is therefore capped, and what the shared test bags leave open is the second interval's to say.
+    """
+    across, floor = (
+        mean_interval(values, min(overlap, MOST_OVERLAP)),
+        _sampling_interval(measure, mean, max(1, n_tested)),
+    )
+    half = across.high - across.mean if np.size(values) > 2 else 0
+    high = max(mean + half, floor.high)
+    return Interval(mean, max(0, min(mean - half, floor.low)), high if measure == "rmse" else min(high, 1))
+
+
+def _sampling_interval(measure: str, value: float, n_tested: float) -> Interval:
     """What so few independent test cases leave open, however well the trials agree: Wilson's interval for a share."""
     if measure == "rmse":
         factor = float(np.exp(Z / np.sqrt(2 * n_tested)))

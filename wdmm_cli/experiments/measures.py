@@ -10,19 +10,16 @@ from numpy.typing import NDArray
 from wdmm_cli.bags import BoolArray, FloatArray
 
 HEADLINE = {"classification": "accuracy", "regression": "rmse"}
-LOWER_IS_BETTER = {"rmse", "mae"}
 
 
 def classification(
-    truth: NDArray[Any], predicted: NDArray[Any], probabilities: FloatArray | None, classes: NDArray[Any]
+    truth: NDArray[Any], predicted: NDArray[Any], probabilities: FloatArray, classes: NDArray[Any]
 ) -> dict[str, float]:
     """Accuracy, its mean over classes, and the area under the ROC curve (each class against the rest, averaged)."""
     right, present = truth == predicted, [index for index, name in enumerate(classes) if (truth == name).any()]
-    measures = {
-        "accuracy": float(right.mean()),
-        "balanced_accuracy": float(np.mean([right[truth == classes[index]].mean() for index in present])),
-    }
-    if probabilities is not None and len(present) > 1:
+    measures = {"accuracy": float(right.mean())}
+    if len(present) > 1:
+        measures["balanced_accuracy"] = float(np.mean([right[truth == classes[index]].mean() for index in present]))
         measures["auc"] = float(np.mean([_auc(truth == classes[index], probabilities[:, index]) for index in present]))
     return measures
 
@@ -40,7 +37,8 @@ def chance(labels: NDArray[Any]) -> dict[str, float]:
     if labels.dtype.kind == "f":
         return {"rmse": float(labels.std()), "mae": float(np.abs(labels - np.median(labels)).mean()), "r2": 0.0}
     counts = np.unique(labels, return_counts=True)[1]
-    return {"accuracy": float(counts.max() / len(labels)), "balanced_accuracy": 1 / len(counts), "auc": 0.5}
+    by_class = {"balanced_accuracy": 1 / len(counts), "auc": 0.5} if len(counts) > 1 else {}
+    return {"accuracy": float(counts.max() / len(labels))} | by_class
 
 
 def _auc(positive: BoolArray, scores: FloatArray) -> float:

@@ -26,6 +26,7 @@ class Outcome:
     n_train: int
     bag_size: int
     measures: dict[str, float]  # over all the test bags together
+    chance: dict[str, float]
     parts: list[dict[str, float]]
     params: list[dict[str, Any]]
     summaries: list[str]
@@ -36,7 +37,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class OutcomeStore:
-    """Outcomes are keyed by content and by the code that made them, so none can go stale."""
+    """Outcomes are keyed by a stored dataset's content, or a draw's arguments, and by the code that made them."""
 
     folder: Path | None
     seed: int

@@ -61,7 +61,8 @@ class Splitter:
             return [self._given(size, rng)]
         if not self.testable.any():
             raise InputError(
-                f"{self.dataset.name}: no bag can be held out, since each class has one bag or one group only. "
+                f"{self.dataset.name}: no bag can be held out, since each class has one bag or one group only, "
+                "counting identical bags as one. "
                 "Check --label, --group and --task."
             )
         if size is not None:
@@ -118,6 +119,8 @@ class Splitter:
                 f"{self.dataset.name} has {len(order)} bags, so training on {size} leaves none to test. "
                 "Lower --train-sizes."
             )
+        if np.ptp(self.units[train]) == 0 or (np.ptp(self.strata) > 0 and np.ptp(self.strata[train]) == 0):
+            raise InputError(f"{self.dataset.name}: {size} bags are of one group or class. Raise --train-sizes.")
         return Split(train, np.sort(rest if n_test is None else rest[-n_test:]))
 
 

@@ -25,6 +25,7 @@ class Study:
     methods: tuple[Method, ...]
     plan: Plan
     trials: range
+    bag_size: int | None = None  # that the bags were cut to
     permutation: int | None = None  # shuffle the labels, differently for each number
     keeps_predictions: bool = False
 
@@ -35,7 +36,7 @@ class Study:
     def fingerprint(self) -> str:
         """Of everything but the method, size, seed and trial that a result depends on."""
         digest = hashlib.sha256(
-            repr((replace(self.plan, train_sizes=()), self.permutation, self.keeps_predictions)).encode()
+            repr((replace(self.plan, train_sizes=()), self.bag_size, self.permutation, self.keeps_predictions)).encode()
         )
         data = self.data
         if isinstance(data, Dataset):

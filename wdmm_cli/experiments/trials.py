@@ -180,8 +180,9 @@ def _outcome(study: Study, dataset: Dataset, splits: list[Split], tested: list[_
         predictions = {"bag": rows.tolist(), "prediction": predicted.tolist(), "spread": spread.round(6).tolist()}
     return Outcome(
         n_train=round(float(np.mean([len(split.train) for split in splits]))) - study.plan.n_validation,
-        bag_size=round(float(np.median(dataset.bags.sizes))),
+        bag_size=study.bag_size or round(float(np.median(dataset.bags.sizes))),
         measures=overall,
+        chance=measures.chance(labels[rows]),
         parts=parts,
         params=[one.params for one in tested],
         summaries=[one.summary for one in tested],

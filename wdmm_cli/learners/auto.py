@@ -29,8 +29,14 @@ from wdmm_cli.parallel import unordered_map
 SECONDS_PER_BAG = 0.05  # the budget for distances, in estimated work on one core; no view may take over half the rest
 DEARER_METRICS = ("sliced", "hellinger", "mmd", "chamfer", "energy", "wasserstein")  # in the order that they are tried
 # One matrix of these serves every location weight; the others are measured anew on moved bags.
-SPLITTING = {"sliced": {"p": 2}, "wasserstein": {"p": 2}}
-MOVED: dict[str, dict[str, int]] = {"sliced": {"p": 1}, "hellinger": {}, "mmd": {}, "chamfer": {}, "energy": {}}
+SPLITTING = ("sliced", "wasserstein")
+MOVED: dict[str, list[dict[str, int]]] = {
+    "sliced": [{"p": 1}],
+    "hellinger": [{"n_codewords": count} for count in (30, 100, 300)],
+    "mmd": [{}],
+    "chamfer": [{}],
+    "energy": [{}],
+}
 MOMENTS_FEATURES = 100  # past this, a covariance has too many entries to estimate or to hold
 NEAR = 1.15  # what comes within this factor of the best loss is still worth pursuing
 REVISITED = 3  # the best views, on which a rougher kernel is tried; the very best gets the other learners too
@@ -75,13 +81,18 @@ class _Search:
         self.scales = best.view.scales
 
     def try_metric(self, name: str) -> None:
-        centred = make_metric(name, location=0.0, **SPLITTING.get(name, {}))
-        for shapes in self._views(centred) if name in SPLITTING else ():
+        if name in SPLITTING:
+            shapes = self._views(make_metric(name, location=0.0, p=2))[0]
             if all(shapes.key != one.view.key for one in self.candidates) and self._pay(shapes.metric):
                 self._run([partial(self._ridge, view) for view in self._weighted(shapes)])
         for location in self._locations() if name in MOVED else ():
-            if views := self._views(make_metric(name, location=location, **MOVED[name])):
-                self.candidates += descend(views, len(views) // 3, self._ridge_if_affordable)
+            metrics = [make_metric(name, location=location, **params) for params in MOVED[name]]
+            if self._cost(metrics[0]) > self.budget / 2:
+                continue
+            # A metric with one entry knows its own variants, such as bandwidths; histograms bring their own bins.
+            if len(metrics) == 1 or (self.bags.support is not None and location == 1):
+                metrics = [view.metric for view in self._views(metrics[0])]
+            self.candidates += descend(metrics, len(metrics) // 3, self._ridge_if_affordable)
 
     def try_other_learners(self) -> None:
         best = sorted(self.candidates, key=lambda one: one.loss)[:REVISITED]
@@ -101,8 +112,10 @@ class _Search:
             members.append(replace(member, weight=share * one.slope, params={"share": round(share, 3)} | member.params))
             bias += share * one.bias
         # The members' biases are multiples of the log priors, which calibration fits afresh.
-        predictor = calibrated(members, unseen - bias, target, balanced=self.method.balanced)
-        return replace(predictor, summary=findings(self.candidates, unseen, target, members))
+        predictor = calibrated(members, unseen - bias, target, balanced=self.method.balanced, searched=True)
+        # With so few templates even the bags' means are blurred, so shape and position cannot be told apart.
+        blurred = len(self.tuner.templates) <= min(self.bags.n_features, len(self.bags) - 1)
+        return replace(predictor, summary=findings([] if blurred else self.candidates, unseen, target, members))
 
     def _locations(self) -> list[float]:
         """Centred bags, bags as they are, or both: whichever has done about best so far."""
@@ -113,8 +126,7 @@ class _Search:
         return [one for one in sorted(losses, key=losses.__getitem__) if losses[one] <= NEAR * min(losses.values())]
 
     def _views(self, metric: Metric) -> list[View]:
-        affordable = self._cost(metric) <= self.budget / 2
-        return fit_views(metric, self.bags, self.scales, symmetric=True) if affordable else []
+        return fit_views(metric, self.bags, self.scales, symmetric=True)
 
     def _cost(self, metric: Metric) -> float:
         some = self.bags[:300]
@@ -142,8 +154,8 @@ class _Search:
     def _ridge(self, view: View) -> Candidate:
         return self.tuner.ridge(view, float(view.metric.kernel_power or 2))
 
-    def _ridge_if_affordable(self, view: View) -> Candidate | None:
-        return self._ridge(view) if self._pay(view.metric) else None
+    def _ridge_if_affordable(self, metric: Metric) -> Candidate | None:
+        return self._ridge(self._views(metric)[0]) if self._pay(metric) else None
 
     def _run(self, jobs: Sequence[Callable[[], Candidate | None]]) -> None:
         found = dict(unordered_map(lambda job: job(), jobs, self.problem.n_jobs))

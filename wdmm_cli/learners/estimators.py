@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from wdmm_cli.bags import FloatArray, as_bags
+from wdmm_cli.bags import FloatArray, as_bags, column_names
 from wdmm_cli.errors import InputError
 from wdmm_cli.learners.folds import link
 from wdmm_cli.learners.heads import Basis
@@ -113,7 +113,7 @@ class _Predicting(_BagEstimator):
         bags = problem.pool.bags
         self.n_features_in_ = len(bags) if self._precomputed else bags.n_features
         if not self._precomputed:
-            features = tuple(str(index + 1) for index in range(bags.n_features))
+            features = column_names(X) or tuple(str(index + 1) for index in range(bags.n_features))
             self.model_ = Model.of(self.predictor_, bags, features, method.name)
         return self
 
@@ -318,7 +318,8 @@ class AutoRegressor(_Regressor):
 class TemplateEmbedding(TransformerMixin, _BagEstimator):
     """Turns each bag into its distances to the templates: clipped at the largest in training, and divided by it.
 
-    `power` raises those features to a power. The other parameters are as in `WDMMClassifier`, with no lists.
+    `power` raises those features to a power. The other parameters are as in `WDMMClassifier`, but nothing is
+    cross-validated, so there are no lists and no "transport".
 
     Attributes
     ----------
@@ -356,7 +357,7 @@ class TemplateEmbedding(TransformerMixin, _BagEstimator):
         self._view = View(fitted(metric, view.rescaled(bags)), view.scales)
         places = core_rows(problem) if options.templates and options.templates < CORE_BAGS else problem.rows
         self.template_indices_ = places[choose_templates(problem.subset(places), options.templates, view.scales)]
-        self._templates = bags[self.template_indices_]
+        self._templates, self._columns = bags[self.template_indices_], column_names(X)
         self.n_features_in_ = len(bags) if self._precomputed else bags.n_features
         distances = problem.pool.between(self._view, problem.rows, self.template_indices_)
         self._basis = Basis(float(distances.max()) or 1.0, self.power, ceiling=1.0)
@@ -367,7 +368,7 @@ class TemplateEmbedding(TransformerMixin, _BagEstimator):
         if self._precomputed:
             return self._basis(distance_matrix(X, self.n_features_in_)[:, self.template_indices_])
         cache = None if self.cache is None else Path(self.cache)
-        return self._basis(self._view.measure(as_bags(X), self._templates, self.n_jobs, cache))
+        return self._basis(self._view.measure(as_bags(X, self._columns), self._templates, self.n_jobs, cache))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         return np.array([f"template{index}" for index in self.template_indices_], dtype=object)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wdmm_cli import progress
-from wdmm_cli.bags import Bags, FloatArray, IntArray, as_bags
+from wdmm_cli.bags import Bags, FloatArray, IntArray
 from wdmm_cli.learners.heads import squared_distances
 from wdmm_cli.learners.model import Model
 from wdmm_cli.pairwise.quantise import quantise
@@ -25,7 +25,7 @@ def point_scores(model: Model, bags: Any, n_jobs: int | None = 1) -> FloatArray:
     Points that are alike can stand in for one another, so each is also removed with its cluster, whose points share
     that fall by weight. The score is the mean over these resolutions.
     """
-    bags = as_bags(bags)
+    bags = model.as_bags(bags)
     reduced, whole = model.reduced(bags, n_jobs), replace(model, max_points=None)
     scores = whole.scores(reduced, n_jobs)
     weights, masses = bags.split(bags.weights), reduced.split(reduced.weights)
@@ -63,7 +63,7 @@ def feature_importances(model: Model, bags: Any, n_jobs: int | None = 1, seed: i
 
     The noise keeps the part of the spread that lies within a bag, so bags stay the size that the model knows.
     """
-    rng, bags = np.random.default_rng(seed), as_bags(bags)
+    rng, bags = np.random.default_rng(seed), model.as_bags(bags)
     bags = model.reduced(bags[np.sort(rng.permutation(len(bags))[:IMPORTANCE_BAGS])], n_jobs)
     whole = replace(model, max_points=None)
     scores, importances = whole.scores(bags, n_jobs), np.empty(bags.n_features)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wdmm_cli.bags import FloatArray
-from wdmm_cli.learners.averaging import smooth_losses
+from wdmm_cli.learners.calibration import evidence, search_luck
 from wdmm_cli.learners.candidates import Candidate
 from wdmm_cli.learners.predictor import Member
 from wdmm_cli.learners.target import Target
@@ -26,20 +26,21 @@ _VERDICTS = {
 
 def findings(candidates: Sequence[Candidate], outputs: FloatArray, target: Target, members: Sequence[Member]) -> str:
     """Shape matters if the bags' means alone do clearly worse than the best model; position, if centred bags do."""
-    best = _best(candidates)
-    guess = target.values.mean(keepdims=True) if target.classes is None else np.log(target.priors)
-    verdict = "Nothing in these bags clearly predicts the label."
-    if _beats(smooth_losses(outputs, target), smooth_losses(np.broadcast_to(guess, outputs.shape), target)):
+    verdict = ""
+    if evidence(outputs, target) <= search_luck(len(target)):
+        verdict = "Nothing predicts the label clearly enough to rule out luck. "
+    elif candidates:
+        best = _best(candidates)
         means = _best([one for one in candidates if metric_name(one.view.metric) == "mean"])
         shapes = _best([one for one in candidates if one.view.location == 0])
-        verdict = _VERDICTS[_beats(best, means), _beats(best, shapes)]
+        verdict = _VERDICTS[_beats(best, means), _beats(best, shapes)] + " "
     shares: Counter[str] = Counter()
     for member in members:
         shares[member.params["metric"]] += member.params["share"]
     metrics = ", ".join(f"{name} {share:.0%}" for name, share in shares.most_common())
     scaled = sum(member.params["share"] for member in members if member.view.scales is not None) > 0.5
     models = f"The average of {len(members)} models" if len(members) > 1 else "The model"
-    return f"{verdict} {models} measures {'standardised features ' if scaled else ''}by {metrics}."
+    return f"{verdict}{models} measures {'standardised features ' if scaled else ''}by {metrics}."
 
 
 def _best(candidates: Sequence[Candidate]) -> FloatArray:

@@ -68,6 +68,10 @@ class Model:
             replace(predictor, members=members), references, bags[kept] if whole else None, features, ranges, method
         )
 
+    def as_bags(self, bags: Any) -> Bags:
+        """Data frames are matched to the features by name, unless those are only numbered."""
+        return as_bags(bags, None if all(map(str.isdigit, self.features)) else self.features)
+
     def reduced(self, bags: Bags, n_jobs: int | None) -> Bags:
         """The bags at the size that the training bags were cut to."""
         if self.max_points is None:
@@ -82,7 +86,7 @@ class Model:
 
     def scores(self, bags: Any, n_jobs: int | None = 1) -> FloatArray:
         """Calibrated log-odds (bags, classes), or predicted numbers (bags, 1)."""
-        bags = as_bags(bags)
+        bags = self.as_bags(bags)
         if bags.n_features != len(self.features):
             raise InputError(
                 f"These bags have {bags.n_features} features, but the model was fitted on {len(self.features)}. "

@@ -65,8 +65,11 @@ def _decode(value: Any, arrays: Arrays) -> Any:
             return arrays[name]
         case {"bags": contents}:
             return Bags.from_arrays(_decode(contents, arrays))
-        case {"metric": name, "params": params}:
-            return make_metric(name, **_decode(params, arrays))
+        case {"metric": name, "version": version, "params": params}:
+            metric = make_metric(name, **_decode(params, arrays))
+            if metric.version != version:
+                raise InputError(f"it was fitted with version {version} of {name}, not {metric.version}. Fit it again.")
+            return metric
         case {"record": name, "fields": contents}:
             return _RECORDS[name](**_decode(contents, arrays))
         case {"dict": contents}:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wdmm_cli.bags import FloatArray, IntArray
-from wdmm_cli.learners.calibration import calibrate, half_width, log_softmax
+from wdmm_cli.learners.calibration import GRID_LUCK, best_line, calibrate, half_width, log_softmax, search_luck
 from wdmm_cli.learners.heads import Head
 from wdmm_cli.learners.pool import Distances, chunks
 from wdmm_cli.learners.target import Target
@@ -74,16 +74,23 @@ class Predictor:
         return np.full(scores.shape, self.half_width) if self.classes is None else np.exp(log_softmax(scores))
 
 
-def calibrated(members: Sequence[Member], held_out_scores: FloatArray, target: Target, *, balanced: bool) -> Predictor:
+def calibrated(
+    members: Sequence[Member], held_out_scores: FloatArray, target: Target, *, balanced: bool, searched: bool = False
+) -> Predictor:
     """The members' sum, calibrated on the scores that it gave to held-out bags with labels `target`.
 
     `balanced` predicts as if all classes were equally common, which is the best rule for balanced accuracy.
+    The members of a `searched` average had more luck, and their shrunken predictions are stretched back.
     """
+    luck = search_luck(len(target)) if searched else GRID_LUCK
     if target.classes is None:
-        return Predictor(tuple(members), np.zeros(1), None, half_width(held_out_scores[:, 0] - target.values))
-    slope, bias = calibrate(held_out_scores, target, selected=True)
+        slope, bias = best_line(held_out_scores[:, 0], target.values) if searched else (1.0, np.zeros(1))
+        width = half_width(slope * held_out_scores[:, 0] + bias - target.values, luck)
+    else:
+        slope, bias = calibrate(held_out_scores, target, luck)
+        bias, width = bias - balanced * target.log_priors, None
     scaled = tuple(replace(member, weight=slope * member.weight) for member in members)
-    return Predictor(scaled, bias - balanced * np.log(target.priors), target.classes)
+    return Predictor(scaled, bias, target.classes, width)
 
 
 def prediction_columns(predicted: np.ndarray, spread: np.ndarray, classes: np.ndarray | None) -> dict[str, np.ndarray]:

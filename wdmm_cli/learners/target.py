@@ -47,6 +47,16 @@ class Target:
     def priors(self) -> FloatArray:
         return np.maximum(np.bincount(self.values, minlength=self.n_outputs), 0.5) / len(self)
 
+    @property
+    def log_priors(self) -> FloatArray:
+        """Centred, and shrunk to nothing where the classes' sizes differ by no more than chance would have it.
+
+        Otherwise, on weak evidence, leaving one bag out would always hand the majority to the other class.
+        """
+        unevenness = len(self) * self.n_outputs * float(((self.priors - 1 / self.n_outputs) ** 2).sum())  # χ²
+        logs = np.log(self.priors)
+        return (logs - logs.mean()) * (1 - (self.n_outputs - 1) / max(unevenness, self.n_outputs - 1))
+
     def matrix(self) -> FloatArray:
         """The numbers as a column, or the classes one-hot."""
         return self.values[:, None] if self.classes is None else np.eye(self.n_outputs)[self.values]

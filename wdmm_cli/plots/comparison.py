@@ -23,10 +23,10 @@ def draw_methods(axes: Axes, summary: pd.DataFrame, measure: str) -> None:
     axes.margins(x=0.1)
 
 
-def draw_comparison(summary: pd.DataFrame, measure: str, chance: float, title: str) -> Figure:
+def draw_comparison(summary: pd.DataFrame, measure: str, title: str) -> Figure:
     figure, grid = new_figure(size=(5.5, 1.3 + 0.35 * len(summary)))
     draw_methods(grid[0, 0], summary, measure)
-    grid[0, 0].axvline(shown(measure, chance), color=GREY, linestyle=":", label="Chance")
+    grid[0, 0].axvline(shown(measure, summary[f"chance_{measure}"].iloc[0]), color=GREY, linestyle=":", label="Chance")
     grid[0, 0].legend()
     figure.suptitle(f"{title}: means with 95% intervals")
     return figure

@@ -53,7 +53,7 @@ def legend_below(figure: Figure, columns: int = 4) -> None:
     figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
 
 
-def draw_curves(summary: pd.DataFrame, measure: str, chance: float, title: str) -> Figure:
+def draw_curves(summary: pd.DataFrame, measure: str, title: str) -> Figure:
     """Against n for each bag size, and against N for the largest n: whichever of those vary."""
     panels = []
     if summary["n_train"].nunique() > 1:
@@ -64,7 +64,8 @@ def draw_curves(summary: pd.DataFrame, measure: str, chance: float, title: str) 
     figure, grid = new_figure(1, len(panels), (max(5.5, 3.3 * len(panels)), 3.6))
     for axes, (rows, x, subtitle) in zip(grid[0], panels, strict=True):
         draw_lines(axes, rows, x, measure)
-        axes.axhline(shown(measure, chance), color=GREY, linestyle=":", label="Chance")
+        chance = rows.groupby(x)[f"chance_{measure}"].first()
+        axes.plot(chance.index, shown(measure, chance), color=GREY, linestyle=":", label="Chance")
         axes.set_title(subtitle)
         if axes is not grid[0, 0]:
             axes.sharey(grid[0, 0])

@@ -19,9 +19,9 @@ def run_figures(name: str, about: dict[str, Any], tables: dict[str, pd.DataFrame
     if "summary" in tables:
         summary, measure = tables["summary"], "accuracy" if by_class else "rmse"
         if summary["method"].duplicated().any():
-            yield "curves", draw_curves(summary, measure, about["chance"][measure], name)
+            yield "curves", draw_curves(summary, measure, name)
         last = summary.groupby("method", sort=False).tail(1)
-        yield "comparison", draw_comparison(last, measure, about["chance"][measure], name)
+        yield "comparison", draw_comparison(last, measure, name)
         best = last.sort_values(measure, ascending=not by_class, kind="stable")["method"].iloc[0]
         predictions = tables["predictions"][tables["predictions"]["method"] == best]
         yield "predictions", (draw_confusion if by_class else draw_against_truth)(predictions, best)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wdmm_cli.experiments.intervals import Interval, mean_interval
-from wdmm_cli.experiments.papers.summaries import over_trials, trial_values
+from wdmm_cli.experiments.papers.summaries import gap_interval, trial_values
 from wdmm_cli.experiments.theory import theory_claims
 from wdmm_cli.experiments.verdicts import FAILS, HOLDS, PARTLY, Claim, combined
 
@@ -46,7 +46,7 @@ def signed(gap: Interval, digits: int = 1) -> str:
 
 
 def _points(first: pd.Series, second: pd.Series, dataset: str = "") -> Interval:
-    return over_trials(100 * (first - second).dropna(), dataset)
+    return gap_interval(100 * (first - second).dropna(), dataset)
 
 
 def _cases(

@@ -29,7 +29,7 @@ def _methods(*singles: str) -> tuple[Method, ...]:
 
 def figure3(context: Context) -> pd.DataFrame:
     methods = *make_methods(["auto"], {}), method("smm", "smm-located", location=[0.0, 1.0])
-    return context.run(toy_studies(context, methods, 10))
+    return context.run(toy_studies(context, methods, 3))
 
 
 def toys(context: Context) -> pd.DataFrame:
@@ -85,12 +85,12 @@ def scenes(context: Context) -> pd.DataFrame:
 def tables(context: Context) -> pd.DataFrame:
     methods, folds = _methods(*PAPER_METHODS), Plan(folds=context.size(10, 2))
     studies = [
-        Study(name, read_dataset(context.data / "mil" / file), methods, folds, context.trials(context.size(10, 1)))
+        Study(name, read_dataset(context.data / "mil" / file), methods, folds, context.trials(context.size(3, 1)))
         for name, file in MULTIPLE_INSTANCE.items()
     ]
     for label in ("status", "Age"):
         kidney = read_dataset(context.data / "kidney", bag="sampleID", label=label)
         studies.append(
-            Study(f"kidney {label}", kidney, methods, context.size(Plan(), Plan((60,), n_test=60)), context.trials(10))
+            Study(f"kidney {label}", kidney, methods, context.size(Plan(), Plan((60,), n_test=60)), context.trials(3))
         )
     return context.run(studies)

@@ -11,7 +11,7 @@ import pandas as pd
 from wdmm_cli.experiments.papers.catalogue import EXPERIMENTS
 from wdmm_cli.experiments.papers.claims import RULES, Tables, claims
 from wdmm_cli.experiments.papers.summaries import summarised
-from wdmm_cli.learners.learner import COSTS, WIDTHS, Learner
+from wdmm_cli.learners.learner import LEARNERS, WIDTHS
 
 
 def report(tables: Tables, records: dict[str, dict[str, Any]]) -> str:
@@ -91,9 +91,12 @@ def _costs(tables: Tables, records: dict[str, dict[str, Any]]) -> Iterator[str]:
 
 
 def _on_edge(table: pd.DataFrame) -> str:
-    grids = {"width": WIDTHS, "C": (1e-3, *COSTS), "lam": Learner().penalties}
-    chosen = [params for params in map(json.loads, table.get("params", ())) if "members" not in params]
-    edges = [any(params.get(key) in (grid[0], grid[-1]) for key, grid in grids.items()) for params in chosen]
+    def on_edge(params: dict[str, Any]) -> bool:
+        learner = LEARNERS[params["learner"]]()
+        grids = {"width": WIDTHS, learner.penalty_name: learner.penalties}
+        return any(params.get(key) in (grid[0], grid[-1]) for key, grid in grids.items())
+
+    edges = [on_edge(params) for params in map(json.loads, table.get("params", ())) if "members" not in params]
     return f"{sum(edges) / len(edges):.0%}" if edges else ""
 
 

@@ -6,16 +6,14 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from wdmm_cli.experiments.intervals import Interval, mean_interval
+from wdmm_cli.experiments.intervals import MOST_OVERLAP, Interval, mean_interval, split_interval
 
 KEYS = ("dataset", "method", "n_train", "bag_size", "power", "templates")
-# Trials on these split one stored dataset, so they overlap: test bags per training bag, capped as in `evaluate`.
-STORED = ("scenes", "kidney", "musk1", "elephant", "fox")
-OVERLAP = 0.5
+STORED = ("scenes", "kidney", "musk1", "elephant", "fox")  # trials on these split one dataset, so they overlap
 
 
-def over_trials(values: pd.Series, dataset: str) -> Interval:
-    return mean_interval(values, OVERLAP if dataset.startswith(STORED) else 0)
+def gap_interval(gaps: pd.Series, dataset: str) -> Interval:
+    return mean_interval(gaps, MOST_OVERLAP if dataset.startswith(STORED) else 0)
 
 
 def summarised(table: pd.DataFrame, keys: Sequence[str] = KEYS) -> pd.DataFrame:
@@ -23,8 +21,9 @@ def summarised(table: pd.DataFrame, keys: Sequence[str] = KEYS) -> pd.DataFrame:
     keys, rows = [key for key in keys if key in table], []
     for values, cell in table.groupby(keys, sort=False):
         about = dict(zip(keys, values, strict=True))
-        mean, low, high = over_trials(cell["value"], about.get("dataset", ""))
-        measure = cell["measure"].iloc[0]
+        measure, (mean, low, high) = cell["measure"].iloc[0], mean_interval(cell["value"])
+        if about.get("dataset", "").startswith(STORED):  # at least as many bags were tested as were trained on
+            _, low, high = split_interval(cell["value"], mean, measure, MOST_OVERLAP, cell["n_train"].mean())
         rows.append(about | {"measure": measure, measure: mean, "value": mean, "low": low, "high": high})
     return pd.DataFrame(rows)
 
