@@ -19,6 +19,7 @@ Names = Sequence[str] | NDArray[np.str_] | None
 
 LARGEST_COORDINATE = 1e100  # squared distances and their sums must stay finite
 _AT_ONCE = 2**22  # coordinates
+_DOUBLE = np.dtype(np.float64)
 
 
 class Bags:
@@ -73,9 +74,10 @@ class Bags:
         if table.ndim != 2 or counts.ndim != 2 or counts.shape[1] != len(table):
             raise InputError(f"counts of shape {counts.shape} need one column per row of the support {table.shape}.")
         _check_points(table, np.array([0, len(table)]), ["support"])
-        rows, codes = np.nonzero(counts)
-        offsets = _offsets(np.bincount(rows, minlength=len(counts)), names)
-        return cls._of(table, offsets, _normalised(counts[rows, codes], offsets, names), codes)
+        cells, starts = np.flatnonzero(counts != 0), len(table) * np.arange(len(counts) + 1)
+        sizes = np.diff(cells.searchsorted(starts))
+        offsets, codes = _offsets(sizes, names), cells - np.repeat(starts[:-1], sizes)
+        return cls._of(table, offsets, _normalised(counts.take(cells), offsets, names), codes)
 
     @classmethod
     def _of(cls, table: FloatArray, offsets: IntArray, weights: FloatArray, codes: IntArray | None = None) -> Bags:
@@ -210,8 +212,9 @@ class Bags:
 
     def histograms(self) -> FloatArray:
         """The weights as a dense (n_bags, n_bins) array. Only for bags with a `support`."""
+        assert self.codes is not None
         dense = np.zeros((len(self), len(self._table)))
-        dense[np.repeat(np.arange(len(self)), self.sizes), self.codes] = self.weights
+        dense.ravel()[np.repeat(len(self._table) * np.arange(len(self)), self.sizes) + self.codes] = self.weights
         return dense
 
     def scaled(self, scales: FloatArray) -> Bags:
@@ -274,6 +277,8 @@ def _owner(row: Any, offsets: IntArray, names: Names) -> str:
 
 
 def _numbers(values: Any, what: str) -> FloatArray:
+    if type(values) is np.ndarray and values.dtype == _DOUBLE:
+        return values
     try:
         if np.iscomplexobj(values):
             raise TypeError("it is complex")
@@ -343,8 +348,8 @@ def _normalised(weights: ArrayLike | None, offsets: IntArray, names: Names) -> F
     weights = np.asarray(weights, dtype=np.float64)
     if weights.shape != (offsets[-1],):
         raise InputError(f"There are {offsets[-1]} points but {weights.size} weights. Give one per point.")
-    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
-    if len(bad):
+    if not 0 <= weights.min(initial=0) <= weights.max(initial=0) < np.inf:
+        bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
         raise InputError(f"{_owner(bad[0], offsets, names)} has the weight {weights[bad[0]]}. Use finite weights ≥ 0.")
     largest = np.maximum.reduceat(weights, offsets[:-1])
     if not largest.all():

@@ -16,6 +16,7 @@ from benchmarks.distances.routes import CONTESTS, Contest, Route, Setting
 from benchmarks.distances.rows import Row
 from benchmarks.distances.workers import Workers
 from benchmarks.harness import timed
+from wdmm_cli import pairwise_distances
 from wdmm_cli.bags import Bags, FloatArray
 from wdmm_cli.metrics.base import Metric, parameters
 from wdmm_cli.metrics.registry import make_metric, metric_name
@@ -38,7 +39,7 @@ class Options:
 
 @dataclass
 class Entry:
-    """A route at its best setting. `seconds` is per pair, and infinite if it was stopped."""
+    """A route at its best setting. `seconds` is per pair, infinite if it was stopped, and NaN if it gave up."""
 
     route: Route
     setting: Setting
@@ -83,8 +84,8 @@ class Sample:
             route.environment, path=str(self.path), rows=self.rows, cols=self.cols, route=route.function,
             setting=entry.setting, limit=min(0.05 + limit * pairs, 60), cpu_time=self.cpu_time,
         )  # fmt: skip
-        if seconds is None:
-            return math.inf, np.array(np.nan)
+        if seconds is None or math.isnan(seconds):
+            return math.inf if seconds is None else seconds, np.array(np.nan)
         values = np.load(self.path.with_suffix(".npy"))
         return seconds / pairs, self.of(values) if route.whole else values
 
@@ -129,7 +130,8 @@ def race(row: Row, workers: Workers, scratch: Path, options: Options) -> list[Ou
         pot = [entry for entry in accurate if entry.route.name.startswith("POT")]
         fields[f"{row.series}-over-pot/{row.case}"] = (row.pot_target, pot or [reference])
 
-    call, spent = whole_call(bags, metric), math.inf
+    refinement = _refinement(contest, sample, metric)
+    call, spent = whole_call(bags, make_metric(metric, **refinement)), math.inf
     for turn in range(options.rounds):
         for entry in _contenders([field for _, field in fields.values()]) if turn else ():
             sample.repeat(entry)
@@ -140,19 +142,31 @@ def race(row: Row, workers: Workers, scratch: Path, options: Options) -> list[Ou
             break
     sample.path.unlink()
 
+    notes = [f"wdmm needs {name} {value} to be accurate" for name, value in refinement.items()]
     ours = Outcome(
         name=row.name, target=row.target, wdmm_us=1e6 * spent / sample.all_pairs, accuracy=contest.accuracy,
         wdmm_error=sample.error(sample.of(values)), n_bags=len(bags), sampled_pairs=sample.truth.size,
-        notes="; ".join(_note(entry, contest.accuracy) for entry in entries),
+        notes="; ".join(notes + [_note(entry, contest.accuracy) for entry in entries]),
     )  # fmt: skip
     return [_against(replace(ours, name=name, target=target), field) for name, (target, field) in fields.items()]
+
+
+def _refinement(contest: Contest, sample: Sample, metric: Metric) -> Setting:
+    """wdmm's first setting that is accurate on the sample, as for a route, or else its last."""
+    for setting in contest.refinements[:-1]:
+        values = pairwise_distances(sample.bags[sample.rows], sample.bags[sample.cols], metric, **setting)
+        if sample.error(values) <= contest.accuracy:
+            return setting
+    return contest.refinements[-1]
 
 
 def _tuned_routes(contest: Contest, sample: Sample, reference: Entry) -> list[Entry]:
     entries, best = [], math.inf
     for route in contest.routes:
         if route.suits(sample.bags) and not (route.last_resort and best < math.inf):
-            entry = sample.tune(route, contest.accuracy, min(BEHIND * best, PATIENCE * reference.seconds))
+            # The reference's time leaves out the per-bag work, so it says nothing of a route that is timed whole.
+            patience = math.inf if route.whole else PATIENCE * reference.seconds
+            entry = sample.tune(route, contest.accuracy, min(BEHIND * best, patience))
             entries.append(entry)
             best = min(best, entry.seconds) if entry.error <= contest.accuracy else best
     return entries
@@ -176,6 +190,8 @@ def _against(ours: Outcome, field: list[Entry]) -> Outcome:
 def _note(entry: Entry, accuracy: float) -> str:
     if entry.seconds == math.inf:
         return f"{entry.route.name} was stopped, far behind"
+    if math.isnan(entry.seconds):
+        return f"{entry.route.name} raised an error, and does not count"
     setting = "".join(f" ({name} {entry.setting[name]})" for name in ("tol", "dtype", "every") if name in entry.setting)
     verdict = "" if entry.error <= accuracy else f" does not count (error {entry.error:.0e})"
     return f"{entry.route.name}{setting} {1e6 * entry.seconds:.3g} µs{verdict}"

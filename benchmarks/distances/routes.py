@@ -35,6 +35,7 @@ class Contest:
     accuracy: float
     routes: tuple[Route, ...]
     params: Setting = field(default_factory=dict)
+    refinements: tuple[Setting, ...] = ({},)  # of wdmm's parameters, from its defaults to its most accurate
 
 
 def _assignment(bags: Bags) -> bool:
@@ -108,6 +109,7 @@ BURES = (
 )
 # Where wdmm's bins cost it accuracy, POT may give up as much by using only every so many directions.
 SLICED = (Route("POT", "pot.sliced", settings=tuple({"every": every} for every in (20, 10, 5, 2, 1))),)
+QUANTILES: tuple[Setting, ...] = ({}, *({"n_quantiles": count} for count in (200, 400, 800)))
 KL = (
     Route("SciPy L-BFGS-B", "kl.optimised", settings=_tolerances(method="L-BFGS-B")),
     Route("SciPy trust-exact", "kl.optimised", settings=_tolerances(method="trust-exact")),
@@ -119,7 +121,7 @@ CONTESTS = {
     "sinkhorn": Contest("sinkhorn", "entropic.sinkhorn_reference", 1e-4, SINKHORN),
     # With a multiple of the bags' size as its number of quantiles, wdmm is exact as POT is.
     "sliced-exact": Contest("sliced", "references.sliced", 1e-9, SLICED, {"n_quantiles": 300}),
-    "sliced": Contest("sliced", "references.sliced", 0.05, SLICED),
+    "sliced": Contest("sliced", "references.sliced", 0.05, SLICED, refinements=QUANTILES),
     "mmd": Contest("mmd", "references.mmd", 1e-6, KERNEL_MEANS),
     "energy": Contest("energy", "references.energy", 1e-6, KERNEL_MEANS),
     "chamfer": Contest("chamfer", "references.chamfer", 1e-6, CHAMFER),

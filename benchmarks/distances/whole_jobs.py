@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -63,7 +64,10 @@ def _command(bags: Bags, folder: Path, options: Options) -> tuple[float, FloatAr
     table = pd.DataFrame(bags.points, columns=["x", "y"]).assign(bag=np.repeat(np.arange(len(bags)), bags.sizes))
     table.to_csv(folder / "bags.csv", index=False)
     command = [str(Path(sys.executable).with_name("wdmm")), "distances", "bags.csv", "--metric", "wasserstein"]
-    run = partial(subprocess.run, [*command, "--out", "distances.npy"], cwd=folder, check=True, capture_output=True)
+    # Python's bytecode is kept, as after `pip install`. Without it, each start compiles pandas and Numba from source.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder.with_name("bytecode"))}
+    command += ["--out", "distances.npy"]
+    run = partial(subprocess.run, command, cwd=folder, env=environment, check=True, capture_output=True)
     return timed(run, cpu_time=options.cpu_time)[0], np.load(folder / "distances.npy")
 
 

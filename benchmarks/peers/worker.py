@@ -31,7 +31,10 @@ def main() -> None:
 def _run(
     path: str, rows: list[int], cols: list[int], route: str, setting: dict[str, Any], limit: float, cpu_time: bool
 ) -> float | None:
-    """Seconds for one call of a route, with its values saved beside the job; None if it passes `limit`."""
+    """Seconds for one call of a route, with its values saved beside the job; None if it passes `limit`.
+
+    If the route's numerical method gives up, the time is NaN.
+    """
     import numpy as np
 
     module, function = route.split(".")
@@ -40,9 +43,12 @@ def _run(
     try:
         signal.setitimer(signal.ITIMER_PROF, limit)
         seconds, values = timed(call, cpu_time=cpu_time)
-        signal.setitimer(signal.ITIMER_PROF, 0)
     except TimeoutError:
         return None
+    except (np.linalg.LinAlgError, ArithmeticError):
+        return np.nan
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
     if seconds < BRIEF:
         seconds = min(seconds, *(timed(call, cpu_time=cpu_time)[0] for _ in range(2)))
     np.save(Path(path).with_suffix(".npy"), values)

@@ -15,7 +15,8 @@ from wdmm_cli.metrics.mmd import MMD
 from wdmm_cli.metrics.registry import make_metric
 from wdmm_cli.metrics.solvers import neighbours
 from wdmm_cli.metrics.solvers.gaussian_features import GaussianFeatures, box_of
-from wdmm_cli.metrics.solvers.mean_costs import cost_matrix
+from wdmm_cli.metrics.solvers.mean_costs import cost_matrix, mean_costs
+from wdmm_cli.metrics.solvers.panels import Stack, singletons
 from wdmm_cli.pairwise.distances import pairwise_distances
 
 
@@ -28,6 +29,23 @@ def test_bags_that_span_panels(name, n_features):
     expected = [naive.matrix(metric, bags[[a]], bags[[b]])[0, 0] for a, b in zip(i, j, strict=True)]
     assert_allclose(metric.block(prepared, prepared)[i, j], expected, rtol=1e-10)
     assert_allclose(metric.block(prepared, metric.prepare(bags))[j, i], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("bandwidth", [None, 1.0])
+def test_costs_in_registers_are_exact_at_every_scale(bandwidth):
+    lengths = np.concatenate(([0], np.logspace(-100, 100, 2001), np.linspace(0, 12, 1001)))
+    expected = lengths if bandwidth is None else -np.expm1(-(lengths**2) / 2)
+    for weights in np.eye(4):  # each of the four rows that are handled together
+        origins = Stack(np.zeros((4, 1)), weights, np.array([0, 4]))
+        assert_allclose(mean_costs(origins, singletons(lengths[:, None]), bandwidth)[0], expected, rtol=4e-15)
+
+
+@pytest.mark.parametrize("name", ["mmd", "energy"])
+def test_many_histograms_equal_each_pair_alone(name):
+    bags = random_histograms(300, 21, 5, filled=0.5)
+    metric, some = make_metric(name).fit(bags), [0, 127, 128, 299]
+    found = pairwise_distances(bags, metric=metric)[np.ix_(some, some)]
+    assert_allclose(found, naive.matrix(metric, bags[some], bags[some]), atol=1e-7)
 
 
 def test_products_keep_near_points_accurate():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from wdmm_cli.learners.problem import Problem
 from wdmm_cli.learners.selection import Validation, race
 from wdmm_cli.learners.target import Target
 from wdmm_cli.learners.views import View
+from wdmm_cli.parallel import unordered_map
 
 FIRST_WIDTH = 4.0
 CLEAR_GAIN = 0.01
@@ -66,8 +68,10 @@ class Tuner:
 
     def ridge(self, view: View, power: float) -> Candidate:
         """Kernel ridge. Each width costs a factorisation, so only those on the way downhill are tried."""
-        sample = self.problem.sample(view, self.templates)
-        tried = descend(WIDTHS, WIDTHS.index(FIRST_WIDTH), lambda width: self._ridge_at(view, sample, power, width))
+        attempt = partial(self._ridge_at, view, self.problem.sample(view, self.templates), power)
+        start = WIDTHS.index(FIRST_WIDTH)
+        certain = dict(unordered_map(attempt, WIDTHS[start : start + 2], self.problem.n_jobs))
+        tried = descend(WIDTHS, start, lambda width: certain.get(width) or attempt(width))
         return min(tried, key=lambda one: one.loss)
 
     def raced(self, learner: Learner, view: View) -> Candidate | None:

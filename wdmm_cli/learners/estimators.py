@@ -355,7 +355,7 @@ class TemplateEmbedding(TransformerMixin, _BagEstimator):
         metric = make_metric(Given() if self._precomputed else self.metric or "wasserstein", **self.metric_params or {})
         view = View(metric, feature_scales(bags, options.scale))
         self._view = View(fitted(metric, view.rescaled(bags)), view.scales)
-        places = core_rows(problem) if options.templates and options.templates < CORE_BAGS else problem.rows
+        places = core_rows(problem) if options.templates and options.templates < CORE_BAGS // 2 else problem.rows
         self.template_indices_ = places[choose_templates(problem.subset(places), options.templates, view.scales)]
         self._templates, self._columns = bags[self.template_indices_], column_names(X)
         self.n_features_in_ = len(bags) if self._precomputed else bags.n_features

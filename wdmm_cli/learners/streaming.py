@@ -22,7 +22,8 @@ from wdmm_cli.learners.target import Target
 from wdmm_cli.parallel import unordered_map
 
 DENSE_BAGS = 2500  # up to here every bag is a template
-CORE_BAGS = 2000
+CORE_BAGS = 2000  # every bag is measured against these, so for very many bags they are cut, by up to half
+CORE_PAIRS = 2e7
 CHECK_BAGS = 4000  # at most, held out to choose the ridge and to calibrate
 RANK_BUDGET = 4e7  # bags × components kept of the basis
 RIDGES = 10.0 ** -np.arange(2, 15)  # relative to the strongest component
@@ -35,7 +36,7 @@ def core_rows(problem: Problem) -> IntArray:
     for stratum in np.unique(strata):
         members = order[strata[order] == stratum]
         ranks[members] = (np.arange(len(members)) - 5) / len(members)
-    return np.sort(np.argsort(ranks)[:CORE_BAGS])
+    return np.sort(np.argsort(ranks)[: int(np.clip(CORE_PAIRS / len(ranks), CORE_BAGS // 2, CORE_BAGS))])
 
 
 def refit_on_all(predictor: Predictor, problem: Problem, core: IntArray, *, balanced: bool) -> Predictor:

@@ -48,6 +48,10 @@ class Metric(ABC):
         """The per-bag work, in whatever form `block` wants."""
         return bags
 
+    def prepares_quickly(self, bags: Bags) -> bool:
+        """Whether `prepare` is so quick on these bags that sharing it between workers would only cost time."""
+        return False
+
     @abstractmethod
     def block(self, rows: Any, cols: Any) -> FloatArray:
         """Distances between two prepared sets, of shape (n_rows, n_cols).

@@ -21,19 +21,26 @@ def stacked(bags: Bags) -> Stack:
     return Stack(bags.points, bags.weights, bags.offsets)
 
 
-def batches(bags: Bags, n_points: int) -> Iterator[Batch]:
-    """Bags of equal size, about `n_points` points at a time or else one bag. The arrays are fresh copies."""
-    order = np.argsort(bags.sizes, kind="stable")
-    for alike in np.split(order, 1 + np.flatnonzero(np.diff(bags.sizes[order]))):
-        size = int(bags.sizes[alike[0]])
+def batches(bags: Bags, n_points: int, sizes: IntArray | None = None) -> Iterator[Batch]:
+    """Bags of equal size, about `n_points` points at a time or else one bag. The arrays are fresh copies.
+
+    Given larger `sizes`, each bag is filled up with weightless copies of its last point.
+    """
+    sizes = bags.sizes if sizes is None else sizes
+    order = np.argsort(sizes, kind="stable")
+    for alike in np.split(order, 1 + np.flatnonzero(np.diff(sizes[order]))):
+        size = int(sizes[alike[0]])
         count = max(1, n_points // size)
         for start in range(0, len(alike), count):
             indices = alike[start : start + count]
-            rows = bags.offsets[indices, None] + np.arange(size)
+            places = bags.offsets[indices, None] + np.arange(size)
+            rows = np.minimum(places, bags.offsets[indices + 1, None] - 1)
             table, codes = bags.to_arrays()["table"], rows if bags.codes is None else bags.codes[rows]
-            yield Batch(indices, table.take(codes, axis=0), bags.weights.take(rows))
+            yield Batch(indices, table.take(codes, axis=0), bags.weights.take(rows) * (rows == places))
 
 
 def same_support(rows: Bags, cols: Bags) -> bool:
     """Whether both are histograms over the same bins."""
-    return rows.support is not None and cols.support is not None and np.array_equal(rows.support, cols.support)
+    if rows.support is None or cols.support is None:
+        return False
+    return rows is cols or np.array_equal(rows.support, cols.support)

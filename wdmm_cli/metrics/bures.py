@@ -10,7 +10,7 @@ import numpy as np
 from wdmm_cli.bags import Bags, FloatArray, IntArray
 from wdmm_cli.compiled import kernel
 from wdmm_cli.metrics.base import Metric
-from wdmm_cli.metrics.covariances import principal_axes
+from wdmm_cli.metrics.covariances import covariances
 from wdmm_cli.metrics.embedding import euclidean
 from wdmm_cli.metrics.solvers.nuclear import nuclear_norms, nuclear_seconds
 
@@ -64,10 +64,11 @@ class Bures(Metric):
 def _gaussians(bags: Bags) -> Gaussians:
     offsets = np.concatenate(([0], np.cumsum(np.minimum(bags.sizes, bags.n_features))))
     norms, factors = np.empty(len(bags)), np.empty((offsets[-1], bags.n_features))
-    for batch in principal_axes(bags):
-        norms[batch.indices] = sizes = np.linalg.norm(batch.deviations, axis=1)
-        rows = offsets[batch.indices, None] + np.arange(batch.deviations.shape[1])
-        factors[rows] = batch.factors() / np.where(sizes > 0, sizes, 1)[:, None, None]
+    for batch in covariances(bags):
+        found = batch.factors()
+        norms[batch.indices] = sizes = np.linalg.norm(found, axis=(1, 2))
+        rows = offsets[batch.indices, None] + np.arange(found.shape[1])
+        factors[rows] = found / np.where(sizes > 0, sizes, 1)[:, None, None]
     return Gaussians(bags.means.copy(), norms, factors, offsets)
 
 
@@ -108,7 +109,7 @@ def _planar(bags: Bags) -> FloatArray:
     n_features = bags.n_features
     means, roots = np.zeros((2, len(bags))), np.zeros((len(bags), 2, 2))
     means[:n_features] = bags.means.T
-    for batch in principal_axes(bags):
+    for batch in covariances(bags):
         roots[batch.indices, :n_features, :n_features] = batch.roots()
     return np.vstack(
         (means, (roots[:, 0, 0] + roots[:, 1, 1]) / 2, (roots[:, 0, 0] - roots[:, 1, 1]) / 2, roots[:, 0, 1])

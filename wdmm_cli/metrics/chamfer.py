@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,19 @@ from wdmm_cli.bags import Bags, FloatArray, IntArray
 from wdmm_cli.compiled import REORDER, kernel
 from wdmm_cli.metrics.base import Metric
 from wdmm_cli.metrics.batches import same_support, stacked
-from wdmm_cli.metrics.discrepancy import use_support
+from wdmm_cli.metrics.discrepancy import few_bins, use_support
 from wdmm_cli.metrics.embedding import euclidean, euclidean_seconds
-from wdmm_cli.metrics.solvers.lanes import DOUBLES, least, load, minimum, spread, store
+from wdmm_cli.metrics.solvers.lanes import DOUBLES, least, load, minimum, padded, spread, store, total
 from wdmm_cli.metrics.solvers.panels import (
+    DIRECT_FEATURES,
     GROUP,
+    ROWS,
     Panel,
+    Stack,
     fill_squares,
+    group_squares,
+    grouped,
+    least_between,
     panel_pairs,
     squares_buffer,
     squares_seconds,
@@ -25,6 +31,7 @@ from wdmm_cli.metrics.solvers.panels import (
 )
 
 _MOST_BINS = 4096  # whose distances to one another are held at once
+_STRIP = 2 * GROUP  # bins whose least distances stay in registers
 
 
 class Prepared(NamedTuple):
@@ -42,10 +49,15 @@ class Chamfer(Metric):
     def prepare(self, bags: Bags) -> Prepared:
         if bags.codes is None or bags.support is None or not _by_bins(bags):
             return Prepared(bags, None)
-        support = np.pad(bags.support, ((0, -len(bags.support) % DOUBLES), (0, 0)), "edge")
-        nearest = np.full((len(bags), len(support)), np.inf)
-        _nearest_bins(nearest, euclidean(support, support), bags.codes, bags.offsets)
-        return Prepared(bags, nearest[:, : len(bags.support)] ** 2)
+        n_bins = len(bags.support)
+        support = bags.support.take(np.arange(n_bins + -n_bins % _STRIP), axis=0, mode="clip")
+        nearest = np.empty((len(bags), len(support)))
+        strips = euclidean(support, support).reshape(len(support), -1, _STRIP).transpose(1, 0, 2).copy()
+        _nearest_bins(nearest, strips, bags.codes, bags.offsets)
+        return Prepared(bags, nearest[:, :n_bins])
+
+    def prepares_quickly(self, bags: Bags) -> bool:
+        return few_bins(bags)
 
     def block(self, rows: Prepared, cols: Prepared) -> FloatArray:
         x, y = rows.bags, cols.bags
@@ -55,7 +67,8 @@ class Chamfer(Metric):
         if _tree_seconds(x, y) < _panel_seconds(x, y):
             forth = _by_trees(x, y)
             return np.sqrt(forth + (forth if rows is cols else _by_trees(y, x)).T)
-        return np.sqrt(_by_panels(x, y, upper=rows is cols))
+        scan = _by_panels if x.n_features > DIRECT_FEATURES else _by_groups
+        return np.sqrt(scan(x, y, upper=rows is cols))
 
     def pair_seconds(self, rows: Bags, cols: Bags) -> float:
         if cols.support is not None and same_support(rows, cols) and _by_bins(cols):
@@ -81,6 +94,42 @@ def _by_trees(sources: Bags, targets: Bags) -> FloatArray:
     points, starts = sources.points, sources.offsets[:-1]
     squares = (KDTree(np.unique(target, axis=0)).query(points)[0] ** 2 for target in targets)
     return np.column_stack([np.add.reduceat(sources.weights * square, starts) for square in squares])
+
+
+def _by_groups(rows: Bags, cols: Bags, *, upper: bool) -> FloatArray:
+    """Each column's bag is filled up to whole groups with weightless copies of its last point."""
+    sizes = padded(cols.sizes)
+    offsets = np.concatenate(([0], np.cumsum(sizes)))
+    places = np.arange(offsets[-1]) + np.repeat(cols.offsets[:-1] - offsets[:-1], sizes)
+    sources = np.minimum(places, np.repeat(cols.offsets[1:] - 1, sizes))
+    right = Stack(grouped(cols.points.take(sources, axis=0)), cols.weights[sources] * (places == sources), offsets)
+    sums = np.zeros((len(rows), len(cols)))
+    _scan_groups(sums, stacked(rows), right, upper, np.full(sizes.max(), np.inf))
+    return sums
+
+
+@kernel(fastmath={"contract"}, _nrt=False)
+def _scan_groups(sums: FloatArray, rows: Stack, cols: Stack, upper: bool, from_cols: FloatArray) -> None:
+    for a in range(len(sums)):
+        last = rows.offsets[a + 1] - 1
+        for b in range(a + 1 if upper else 0, sums.shape[1]):
+            start, size, forth = cols.offsets[b], cols.offsets[b + 1] - cols.offsets[b], 0.0
+            for i in range(rows.offsets[a], last + 1, ROWS):
+                m0 = m1 = m2 = m3 = spread(np.inf)
+                for j in range(0, size, GROUP):
+                    s = group_squares(rows.points, i, last, cols.points, (start + j) // GROUP)
+                    m0, m1 = minimum(m0, minimum(s[0], s[1])), minimum(m1, minimum(s[2], s[3]))
+                    m2, m3 = minimum(m2, minimum(s[4], s[5])), minimum(m3, minimum(s[6], s[7]))
+                    _lower(from_cols, j, minimum(minimum(s[0], s[2]), minimum(s[4], s[6])))
+                    _lower(from_cols, j + DOUBLES, minimum(minimum(s[1], s[3]), minimum(s[5], s[7])))
+                found = least(m0), least(m1), least(m2), least(m3)
+                for row in range(ROWS):
+                    forth += rows.weights[i + row] * found[row] if i + row <= last else 0.0
+            back = spread(0.0)
+            for j in range(0, size, DOUBLES):
+                back = back + load(cols.weights, start + j) * load(from_cols, j)
+                store(from_cols, j, spread(np.inf))
+            sums[a, b] = forth + total(back)
 
 
 def _by_panels(rows: Bags, cols: Bags, *, upper: bool) -> FloatArray:
@@ -111,12 +160,13 @@ def _add_nearest(
         out = sums[row.first_bag + a, col.first_bag :]
         for i in range(row.offsets[a], row.offsets[a + 1]):
             squares = buffer[fill_squares(buffer, i, row, col, products)]
-            _lower(from_cols, squares, len(col.points))
+            for j in range(0, len(col.points), DOUBLES):
+                _lower(from_cols, j, load(squares, j))
             nearest, weight = from_rows[i], row.weights[i]
             for b in range(n_cols - col.cut):
-                out[b] += weight * _least(squares, col.offsets[b], col.offsets[b + 1], nearest)
+                out[b] += weight * least_between(squares, col.offsets[b], col.offsets[b + 1], nearest)
                 nearest = np.inf
-            from_rows[i] = _least(squares, col.offsets[-2], col.offsets[-1], nearest) if col.cut else np.inf
+            from_rows[i] = least_between(squares, col.offsets[-2], col.offsets[-1], nearest) if col.cut else np.inf
         if a < n_rows - row.cut:
             for b in range(n_cols):
                 mean = 0.0
@@ -126,29 +176,22 @@ def _add_nearest(
                 out[b] += mean
 
 
-@kernel(forceinline=True, _nrt=False)
-def _lower(found: FloatArray, values: FloatArray, count: int) -> None:
-    """`found = minimum(found, values)` over `count` entries, rounded up to whole vectors."""
-    for place in range(0, count, DOUBLES):
-        # Adding zero keeps LLVM from making this a masked store, which is six times slower on AMD.
-        store(found, place, minimum(load(found, place), load(values, place)) + spread(0.0))
-
-
-@kernel(forceinline=True, _nrt=False)
-def _least(values: FloatArray, start: int, end: int, found: float) -> float:
-    if end - start < GROUP:
-        for place in range(np.uint64(start), np.uint64(end)):
-            found = values[place] if values[place] < found else found
-        return found
-    low, high = load(values, end - GROUP), load(values, end - DOUBLES)  # these may overlap the loop's last
-    while start < end - GROUP:
-        low, high = minimum(low, load(values, start)), minimum(high, load(values, start + DOUBLES))
-        start += GROUP
-    return least(minimum(minimum(low, high), spread(found)))
+@kernel(fastmath={"contract"}, forceinline=True, _nrt=False, no_cpython_wrapper=True)
+def _lower(found: FloatArray, place: int, vector: Any) -> None:
+    # Adding zero keeps LLVM from making this a masked store, which is six times slower on AMD.
+    store(found, place, minimum(load(found, place), vector) + spread(0.0))
 
 
 @kernel(_nrt=False)
-def _nearest_bins(nearest: FloatArray, ground: FloatArray, codes: IntArray, offsets: IntArray) -> None:
-    for bag in range(len(nearest)):
-        for point in range(offsets[bag], offsets[bag + 1]):
-            _lower(nearest[bag], ground[codes[point]], nearest.shape[1])
+def _nearest_bins(nearest: FloatArray, strips: FloatArray, codes: IntArray, offsets: IntArray) -> None:
+    for strip in range(len(strips)):
+        ground, start = strips[strip], strip * _STRIP
+        for bag in range(len(nearest)):
+            m0 = m1 = m2 = m3 = spread(np.inf)
+            for point in range(offsets[bag], offsets[bag + 1]):
+                place = codes[point] * _STRIP
+                m0, m1 = minimum(m0, load(ground, place)), minimum(m1, load(ground, place + DOUBLES))
+                m2, m3 = minimum(m2, load(ground, place + GROUP)), minimum(m3, load(ground, place + GROUP + DOUBLES))
+            found = m0, m1, m2, m3
+            for part in range(len(found)):
+                store(nearest[bag], start + part * DOUBLES, found[part] * found[part])

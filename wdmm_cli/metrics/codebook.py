@@ -8,10 +8,12 @@ from typing import Self
 import numpy as np
 
 from wdmm_cli.bags import Bags, FloatArray, IntArray
+from wdmm_cli.compiled import kernel
 from wdmm_cli.errors import InputError
 from wdmm_cli.metrics.base import Metric, check_number
 from wdmm_cli.metrics.embedding import euclidean
 from wdmm_cli.metrics.repeats import point_hashes
+from wdmm_cli.metrics.solvers.panels import least_between
 
 _SAMPLE_PER_CODEWORD = 100
 _LLOYD_STEPS = 10
@@ -44,6 +46,9 @@ class OnCodebook(Metric):
             return self
         return replace(self, codebook=fit_codebook(bags, self.n_codewords) if bags.support is None else bags.support)
 
+    def prepares_quickly(self, bags: Bags) -> bool:
+        return bags.support is not None
+
     def histograms(self, bags: Bags) -> FloatArray:
         """Of shape (n_bags, n_codewords)."""
         codebook, support = self.codebook, bags.support
@@ -70,9 +75,18 @@ def nearest(points: FloatArray, codebook: FloatArray) -> IntArray:
     count = max(64, _BATCH_DISTANCES // len(codebook))
     for start in range(0, len(points), count):
         distances = euclidean(points[start : start + count].copy(), codebook)
-        least = np.take_along_axis(distances, distances.argmin(axis=1)[:, None], axis=1)
-        codes[start : start + count] = (distances <= _TIE * least).argmax(axis=1)
+        _first_nearest(codes[start:], distances)
     return codes
+
+
+@kernel(_nrt=False)
+def _first_nearest(codes: IntArray, distances: FloatArray) -> None:
+    for i in range(len(distances)):
+        row, code = distances[i], 0
+        limit = _TIE * least_between(row, 0, len(row), np.inf)
+        while row[np.uint64(code)] > limit:
+            code += 1
+        codes[i] = code
 
 
 def fit_codebook(bags: Bags, size: int) -> FloatArray:

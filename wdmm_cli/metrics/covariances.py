@@ -1,4 +1,4 @@
-"""Each bag's covariance by its principal axes, accurate when it is singular."""
+"""Each bag's population covariance by a factor or its symmetric root, accurate when it is singular."""
 
 from __future__ import annotations
 
@@ -11,40 +11,51 @@ from wdmm_cli.bags import Bags, FloatArray, IntArray
 from wdmm_cli.metrics.batches import batches
 
 _BATCH_NUMBERS = 2**20
+_SIZE_STEP = 1.2  # bags within this factor in size are batched together, since each batch has a fixed cost
 _ILL_CONDITIONED = 1e-8  # least over greatest variance, under which the root of an eigenvalue keeps too few digits
 
 
-class Axes(NamedTuple):
-    """The population covariances axesᵀ·diag(deviations²)·axes of some bags."""
+class Covariances(NamedTuple):
+    """The covariances deviationsᵀ·deviations of some bags."""
 
     indices: IntArray  # (n_bags,), in the whole collection
-    axes: FloatArray  # (n_bags, rank, n_features), with rank = min(n_points, n_features)
-    deviations: FloatArray  # (n_bags, rank)
+    deviations: FloatArray  # (n_bags, n_points, n_features): centred points, times the roots of their weights
 
     def factors(self) -> FloatArray:
-        """F with FᵀF the covariance."""
-        return self.deviations[:, :, None] * self.axes
+        """F with FᵀF the covariance, and min(n_points, n_features) rows."""
+        return _factors(self.deviations)
 
     def roots(self) -> FloatArray:
         """The covariances' symmetric square roots."""
-        return self.axes.transpose(0, 2, 1) @ self.factors()
+        _, n_points, n_features = self.deviations.shape
+        if n_points <= n_features:
+            return _roots_of(self.deviations)
+        variances, axes = np.linalg.eigh(self.deviations.transpose(0, 2, 1) @ self.deviations)
+        roots = (axes * np.sqrt(np.abs(variances))[:, None]) @ axes.transpose(0, 2, 1)
+        flat = variances[:, 0] < _ILL_CONDITIONED * variances[:, -1]
+        if flat.any():
+            roots[flat] = _roots_of(_factors(self.deviations[flat]))
+        return roots
 
 
-def principal_axes(bags: Bags) -> Iterator[Axes]:
+def covariances(bags: Bags) -> Iterator[Covariances]:
     """The bags' covariances, a batch at a time."""
     n_features = bags.n_features
-    for indices, points, weights in batches(
-        bags, _BATCH_NUMBERS // n_features // max(1, n_features // bags.sizes.min())
-    ):
+    rounded = np.ceil(_SIZE_STEP ** np.ceil(np.log(bags.sizes) / np.log(_SIZE_STEP))).astype(np.int64)
+    alike = bags.sizes.min() == bags.sizes.max()
+    sizes = np.where((bags.sizes <= n_features) | alike, bags.sizes, np.maximum(rounded, bags.sizes))
+    n_points = _BATCH_NUMBERS // n_features // max(1, n_features // bags.sizes.min())
+    for indices, points, weights in batches(bags, n_points, sizes):
         points -= points[:, :1].copy()  # exact for a far bag, whose mean would otherwise be rounded
         points -= weights[:, None] @ points
         points *= np.sqrt(weights)[:, :, None]
-        if points.shape[1] <= n_features:
-            _, deviations, axes = np.linalg.svd(points, full_matrices=False)
-        else:
-            variances, vectors = np.linalg.eigh(points.transpose(0, 2, 1) @ points)
-            deviations, axes = np.sqrt(np.abs(variances)), vectors.transpose(0, 2, 1)
-            flat = variances[:, 0] < _ILL_CONDITIONED * variances[:, -1]
-            if flat.any():
-                _, deviations[flat], axes[flat] = np.linalg.svd(np.linalg.qr(points[flat], "r"))
-        yield Axes(indices, axes, deviations)
+        yield Covariances(indices, points)
+
+
+def _factors(deviations: FloatArray) -> FloatArray:
+    return deviations if deviations.shape[1] <= deviations.shape[2] else np.asarray(np.linalg.qr(deviations, "r"))
+
+
+def _roots_of(factors: FloatArray) -> FloatArray:
+    _, sizes, axes = np.linalg.svd(factors, full_matrices=False)
+    return axes.transpose(0, 2, 1) @ (sizes[:, :, None] * axes)

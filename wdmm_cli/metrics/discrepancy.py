@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wdmm_cli.bags import Bags, FloatArray, IntArray
+from wdmm_cli.compiled import kernel
 from wdmm_cli.metrics.base import Metric
 from wdmm_cli.metrics.batches import same_support, stacked
 from wdmm_cli.metrics.embedding import euclidean_seconds
@@ -17,6 +18,8 @@ from wdmm_cli.metrics.solvers.panels import Stack
 
 _CANCELLED = 1e-7  # a D² under this share of its terms has fewer than nine good digits
 _BATCH_NUMBERS = 2**21
+_FEW_BINS = 1024  # up to here, a thousand histograms are prepared in a few hundredths of a second
+_STRIP = 128  # rows of a symmetric product that are found at once
 
 
 @dataclass
@@ -26,6 +29,7 @@ class Prepared:
     bags: Bags
     own_costs: FloatArray | None = None
     potentials: FloatArray | None = None  # for histograms: each bag's mean cost to each bin
+    histograms: FloatArray | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,23 +49,21 @@ class Discrepancy(Metric):
             return Prepared(bags)
         histograms = bags.histograms()
         potentials = histogram_potentials(histograms, bags.support, bags.support, self._bandwidth())
-        return Prepared(bags, np.einsum("ik,ik->i", histograms, potentials), potentials)
+        return Prepared(bags, np.einsum("ik,ik->i", histograms, potentials), potentials, histograms)
+
+    def prepares_quickly(self, bags: Bags) -> bool:
+        return few_bins(bags)
 
     def block(self, rows: Prepared, cols: Prepared) -> FloatArray:
         if rows.potentials is not None and same_support(rows.bags, cols.bags):
-            squares = rows.potentials @ cols.bags.histograms().T
+            histograms = cols.bags.histograms() if cols.histograms is None else cols.histograms
+            squares = _upper_product(rows.potentials, histograms) if rows is cols else rows.potentials @ histograms.T
         else:
             right = stacked(cols.bags)
             left = right if rows is cols else stacked(rows.bags)
             squares = mean_costs(left, right, self._bandwidth(), upper=rows is cols)
-        own = self._own_costs(rows)[:, None] + self._own_costs(cols)
-        squares *= 2
-        squares -= own
-        cancelled = squares < _CANCELLED * own
-        if rows is cols:
-            squares, cancelled = np.triu(squares, 1), np.triu(cancelled, 1)
-        if cancelled.any():
-            i, j = np.nonzero(cancelled)
+        if _subtract_own(squares, self._own_costs(rows), self._own_costs(cols), rows is cols):
+            i, j = np.nonzero(squares < 0)
             squares[i, j] = self._near_squares(rows.bags, cols.bags, i, j)
         return np.sqrt(squares, out=squares)
 
@@ -91,6 +93,11 @@ def use_support(bags: Bags) -> bool:
     return bags.support is not None and len(bags.support) <= 30 * bags.sizes.mean()
 
 
+def few_bins(bags: Bags) -> bool:
+    """Whether these are histograms whose per-bag work is little beside the costs between their bins."""
+    return bags.support is not None and len(bags.support) <= _FEW_BINS and use_support(bags)
+
+
 def histogram_potentials(
     histograms: FloatArray, support: FloatArray, points: FloatArray, bandwidth: float | None
 ) -> FloatArray:
@@ -98,6 +105,28 @@ def histogram_potentials(
     count = max(1, _BATCH_NUMBERS // len(support))
     pieces = (cost_matrix(support, points[start : start + count], bandwidth) for start in range(0, len(points), count))
     return np.hstack([histograms @ costs for costs in pieces])
+
+
+def _upper_product(left: FloatArray, right: FloatArray) -> FloatArray:
+    """`left @ right.T`, right only from the diagonal up."""
+    product = np.empty((len(left), len(right)))
+    for start in range(0, len(left), _STRIP):
+        np.matmul(left[start : start + _STRIP], right[start:].T, out=product[start : start + _STRIP, start:])
+    return product
+
+
+@kernel(_nrt=False)
+def _subtract_own(means: FloatArray, row_own: FloatArray, col_own: FloatArray, upper: bool) -> int:
+    """Turn mean costs into D², or into -1 where that cancels, and count those. With `upper`, the rest becomes 0."""
+    cancelled = 0
+    for i in range(len(row_own)):
+        for j in range(len(col_own)):
+            own = row_own[i] + col_own[j]
+            square = 2 * means[i, j] - own
+            square = -1.0 if square < _CANCELLED * own else square
+            means[i, j] = square = 0.0 if upper & (j <= i) else square
+            cancelled += square < 0
+    return cancelled
 
 
 def _differences(plus: Bags, minus: Bags) -> Stack:

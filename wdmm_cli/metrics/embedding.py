@@ -15,6 +15,7 @@ from wdmm_cli.metrics.base import Metric
 # |a|² + |b|² - 2a·b loses as many digits as it is smaller than |a|² + |b|². Past four, the pair is done directly.
 CANCELLATION = 1e-4
 MOST_BYTES = 2**32  # of the vectors that are embedded together
+_SHORT = 64  # coordinates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +34,8 @@ class Embedding(Metric):
         return np.require(self.embed(bags), np.float64, ["C_CONTIGUOUS", "WRITEABLE"])
 
     def block(self, rows: FloatArray, cols: FloatArray) -> FloatArray:
-        return euclidean(rows, cols)
+        # NumPy mirrors an array's product with itself, which for short vectors takes longer than the whole product.
+        return euclidean(rows, cols.view() if rows.shape[1] <= _SHORT else cols)
 
     def pair_seconds(self, rows: Bags, cols: Bags) -> float:
         return euclidean_seconds(rows.n_features)
@@ -79,4 +81,5 @@ def _products_to_distances(
                     gap = rows[i, k] - cols[j, k]
                     square += gap * gap
                 values[i, j] = np.sqrt(square)
+                cancelled -= 1
             j += 1

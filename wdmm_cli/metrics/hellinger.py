@@ -16,7 +16,9 @@ class Hellinger(OnCodebook, Embedding):
     """The root of ½ Σ (√p - √q)² over the codebook's bins, from 0 to 1 (Hellinger, 1909)."""
 
     def embed(self, bags: Bags) -> FloatArray:
-        return np.sqrt(self.histograms(bags) / 2)
+        halves = self.histograms(bags)
+        halves *= 0.5
+        return np.sqrt(halves, out=halves)
 
     def pair_seconds(self, rows: Bags, cols: Bags) -> float:
         return euclidean_seconds(self.n_bins(cols))

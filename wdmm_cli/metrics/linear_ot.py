@@ -13,6 +13,7 @@ from wdmm_cli.metrics.base import check_number
 from wdmm_cli.metrics.embedding import Embedding, euclidean_seconds
 from wdmm_cli.metrics.solvers.exact import optimal_plan, working_bytes
 from wdmm_cli.metrics.solvers.monotone import line_axis
+from wdmm_cli.metrics.solvers.panels import rough_median
 
 FEWEST_POINTS, MOST_POINTS = 30, 300  # in a reference whose size is left to the data
 LONG_BAG = 1000  # points, from which it pays to ask whether they lie on a line
@@ -65,11 +66,14 @@ class LinearOT(Embedding):
         reference = self.reference - self.reference.mean(axis=0)
         vectors = np.empty((len(bags), len(reference) + 1, bags.n_features))
         for vector, points, weights in zip(vectors, bags, bags.split(bags.weights), strict=True):
-            # The mean has coordinates of its own, so that a large offset does not round the shape away.
-            centre = np.median(points, axis=0)
-            images = _projection(reference, points - centre, weights, _sorting_axis(points))
-            mean = images.mean(axis=0)
-            vector[:-1], vector[-1] = (images - mean) / np.sqrt(len(reference)), centre + mean
+            vector[-1] = centre = rough_median(points)
+            vector[:-1] = _projection(reference, points - centre, weights, _sorting_axis(points))
+        # The mean has coordinates of its own, so that a large offset does not round the shape away.
+        images = vectors[:, :-1]
+        means = images.mean(axis=1)
+        vectors[:, -1] += means
+        images -= means[:, None]
+        images *= len(reference) ** -0.5
         return vectors.reshape(len(bags), -1)
 
     def positions(self, bags: Bags) -> FloatArray | None:
@@ -115,8 +119,8 @@ def _sorting_axis(points: FloatArray) -> int | None:
 def _projection(reference: FloatArray, points: FloatArray, weights: FloatArray, axis: int | None) -> FloatArray:
     """For each reference point, the mean of the points that the optimal plan sends it to."""
     size = len(reference)
-    images = np.zeros_like(reference)
     if axis is not None:
+        images = np.zeros_like(reference)
         # The plan keeps the order along the line, so each reference point takes one slice of the quantiles.
         order = np.argsort(points[:, axis])
         ranks = np.argsort(reference @ (points[order[-1]] - points[order[0]]))
@@ -126,8 +130,10 @@ def _projection(reference: FloatArray, points: FloatArray, weights: FloatArray, 
             images[ranks, feature] = size * np.diff(np.interp(np.arange(size + 1) / size, levels, integral))
         return images
     # The squared norms in |x - r|² are the same for every plan; left out, they cannot drown the rest.
-    cost = points @ -reference.T
-    cost -= cost.min(axis=1, keepdims=True)
+    cost = points @ reference.T
+    np.subtract(cost.max(axis=1, keepdims=True), cost, out=cost)
     sources, targets, flows = optimal_plan(cost, weights, np.full(size, 1 / size))
-    np.add.at(images, targets, size * flows[:, None] * points[sources])
-    return images
+    plan = cost  # its memory is free now
+    plan.fill(0)
+    plan[sources, targets] = size * flows
+    return plan.T @ points

@@ -15,5 +15,8 @@ class Mean(Embedding):
     def embed(self, bags: Bags) -> FloatArray:
         return bags.means
 
+    def prepares_quickly(self, bags: Bags) -> bool:
+        return True
+
     def positions(self, bags: Bags) -> FloatArray | None:
         return bags.means

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wdmm_cli.bags import Bags, FloatArray
-from wdmm_cli.metrics.covariances import principal_axes
+from wdmm_cli.metrics.covariances import covariances
 from wdmm_cli.metrics.embedding import Embedding, check_vectors, euclidean_seconds
 
 
@@ -25,7 +25,7 @@ class Moments(Embedding):
         counts = np.sqrt(1 + (i != j))  # an entry above the diagonal stands for two
         vectors = np.empty((len(bags), _n_coordinates(bags)))
         vectors[:, :n_features] = bags.means
-        for batch in principal_axes(bags):
+        for batch in covariances(bags):
             roots = batch.roots().reshape(len(batch.indices), -1)
             vectors[batch.indices, n_features:] = counts * roots.take(i * n_features + j, axis=1)
         return vectors

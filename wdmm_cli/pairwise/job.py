@@ -69,7 +69,8 @@ class Job:
 
         A symmetric job has no panels below the diagonal.
         """
-        panels = cut(*self.solver.sides, self.symmetric, self.solver.pair_seconds)
+        quick = all(map(self.metric.prepares_quickly, self.solver.sides))
+        panels = cut(*self.solver.sides, self.symmetric, self.solver.pair_seconds, quick)
         held = 8 * max(math.prod(panel.shape) for panel in panels) if matrix is None else matrix.nbytes
         self.n_jobs = int(min(self.n_jobs, pairs_at_once(self.metric, *self.solver.sides, held)))
         unfinished, load = [], 0.0  # a first pass over the cache, so that the estimate counts only what is missing

@@ -87,12 +87,15 @@ class Panel:
                 yield Tile(rows, cols, self.mirrored and rows == cols)
 
 
-def cut(rows: Bags, cols: Bags, symmetric: bool, pair_seconds: float) -> list[Panel]:
-    """The panels of a matrix. A `symmetric` one, of bags against themselves, has none below its diagonal."""
+def cut(rows: Bags, cols: Bags, symmetric: bool, pair_seconds: float, quick: bool = False) -> list[Panel]:
+    """The panels of a matrix. A `symmetric` one, of bags against themselves, has none below its diagonal.
+
+    `quick` says that the per-bag work is not worth sharing between workers.
+    """
     pairs = _tile_pairs(len(rows) * len(cols) / (2 if symmetric else 1), pair_seconds)
     side = math.sqrt(pairs)
-    row_groups = _groups(rows, pairs / min(side, len(cols)))
-    col_groups = row_groups if rows is cols else _groups(cols, pairs / min(side, len(rows)))
+    row_groups = _groups(rows, pairs / min(side, len(cols)), quick)
+    col_groups = row_groups if rows is cols else _groups(cols, pairs / min(side, len(rows)), quick)
     return [
         Panel(row_chunks, col_chunks, symmetric and row_chunks is col_chunks)
         for index, row_chunks in enumerate(row_groups)
@@ -107,17 +110,18 @@ def _tile_pairs(pairs: float, pair_seconds: float) -> float:
     return max(1, min(wanted, TILE_SECONDS[1] / pair_seconds))
 
 
-def _groups(bags: Bags, side: float) -> list[list[Chunk]]:
-    chunks = _chunks(bags, min(side, CHUNK_BAGS[1]))
+def _groups(bags: Bags, side: float, quick: bool) -> list[list[Chunk]]:
+    chunks = _chunks(bags, min(side, CHUNK_BAGS[1]), quick)
     count = math.ceil(len(bags) / PANEL_BAGS)
     return [list(group) for _, group in groupby(chunks, lambda chunk: chunk.start * count // len(bags))]
 
 
-def _chunks(bags: Bags, side: float) -> list[Chunk]:
+def _chunks(bags: Bags, side: float, quick: bool) -> list[Chunk]:
     """Runs of about equal load, each of at most about `side` average bags."""
     points = int(bags.offsets[-1])
     values = points * (bags.n_features if bags.support is None else 1)
-    count = min(len(bags), math.ceil(max(len(bags) / side, min(8, points / CHUNK_POINTS), values / CHUNK_VALUES)))
+    shares = 1 if quick else min(8, points / CHUNK_POINTS)
+    count = min(len(bags), math.ceil(max(len(bags) / side, shares, values / CHUNK_VALUES)))
     if count == 1:
         return [Chunk(0, len(bags), len(bags))]
     # A pair costs about the product of its sizes, but even the smallest bag costs something.

@@ -4,9 +4,12 @@ Write x = n·log 2 + r with |r| ≤ log(2) / 2. A polynomial gives exp(r), and n
 functions are inlined by LLVM and keep their own floating-point flags, so a caller may reorder its sums freely.
 """
 
+from typing import Any
+
 import numpy as np
 
 from wdmm_cli.compiled import kernel
+from wdmm_cli.metrics.solvers.lanes import at_least, power_of_two
 
 # (exp(r) - 1) / r, economised on Chebyshev polynomials, lowest power first. exp(0) is then exactly 1.
 _C64 = (
@@ -26,9 +29,9 @@ _C32 = tuple(np.float32(c) for c in (1.000000011, 0.4999937102, 0.1666650499, 0.
 _ROUND64, _ROUND32 = 1.5 * 2.0**52, np.float32(1.5 * 2.0**23)
 
 
-@kernel(fastmath={"contract"}, forceinline=True)
-def _reduced(x: float) -> tuple[float, int]:
-    """exp(r) - 1, and n in the place of a float's exponent."""
+@kernel(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)
+def _reduced(x: Any) -> tuple[Any, Any]:
+    """exp(r) - 1, and a float with n in its low bits; of one double, or of a vector of them."""
     shifted = x * 1.4426950408889634 + _ROUND64
     n = shifted - _ROUND64
     r = (x - n * 0.6931471803691238) - n * 1.9082149292705877e-10  # log 2 in two parts, the first product exact
@@ -36,23 +39,31 @@ def _reduced(x: float) -> tuple[float, int]:
     # Even and odd powers are two short chains, which the processor overlaps.
     even = c[0] + r2 * (c[2] + r2 * (c[4] + r2 * (c[6] + r2 * c[8])))
     odd = c[1] + r2 * (c[3] + r2 * (c[5] + r2 * (c[7] + r2 * c[9])))
-    return r * (even + r * odd), int(np.float64(shifted).view(np.int64) << 52)
+    return r * (even + r * odd), shifted
 
 
 @kernel(fastmath={"contract"}, forceinline=True)
 def exp64(x: float) -> float:
     """exp(x) to 1e-15 relative for x ≤ 709, and 0 below -708."""
-    excess, exponent = _reduced(x)
-    bits = np.int64(np.float64(1.0 + excess).view(np.int64) + exponent)
+    excess, shifted = _reduced(x)
+    bits = np.int64(np.float64(1.0 + excess).view(np.int64) + (np.float64(shifted).view(np.int64) << 52))
     return 0.0 if x < -708.0 else bits.view(np.float64)
 
 
 @kernel(fastmath={"contract"}, forceinline=True)
 def one_minus_exp(x: float) -> float:
     """1 - exp(x) for x ≤ 0, to 3e-15 relative however near x is to 0."""
-    excess, exponent = _reduced(x)
-    power = np.int64(exponent + (1023 << 52)).view(np.float64)
+    excess, shifted = _reduced(x)
+    power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
     return 1.0 if x < -40.0 else (1.0 - power) - power * excess
+
+
+@kernel(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)
+def one_minus_exp_lanes(x: Any) -> Any:
+    """`one_minus_exp` of a vector of doubles, except that NaN gives 1."""
+    excess, shifted = _reduced(at_least(x, -40.0))
+    power = power_of_two(shifted)
+    return (1.0 - power) - power * excess
 
 
 @kernel(fastmath={"contract"}, forceinline=True)

@@ -6,19 +6,19 @@ Panels cut through bags freely, so inner loops are long whatever the bags' sizes
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wdmm_cli.bags import FloatArray, IntArray
 from wdmm_cli.compiled import REORDER, kernel
 from wdmm_cli.metrics.embedding import CANCELLATION
-from wdmm_cli.metrics.solvers.lanes import DOUBLES, load, spread, store
+from wdmm_cli.metrics.solvers.lanes import DOUBLES, least, load, minimum, rolled, spread, store
 
 PANEL_POINTS = 480
 GROUP = 2 * DOUBLES  # points of a panel that are handled together
 DIRECT_FEATURES = 32  # up to here, differences are faster than a matrix product
-_ROWS = 4
+ROWS = 4  # and points of the other
 _NOTHING = np.empty((0, 0))
 
 
@@ -62,9 +62,7 @@ def panel_pairs(rows: Stack, cols: Stack, *, upper: bool = False) -> Iterator[tu
     With `upper`, the stacks are the same, and only pairs of bags above the diagonal are sure to be covered.
     """
     many = rows.points.shape[1] > DIRECT_FEATURES
-    # A median of a few points, since a far outlier would drag a mean and make every product cancel.
-    centre = np.sort(cols.points[:: 1 + len(cols.points) // 15], axis=0) if many else _NOTHING
-    centre = centre[len(centre) // 2] if many else centre
+    centre = rough_median(cols.points) if many else _NOTHING
     right = _panels(cols, centre)
     buffer = np.empty(PANEL_POINTS**2 if many else 0)
     for row in right if rows is cols else _panels(rows, centre):
@@ -76,6 +74,17 @@ def panel_pairs(rows: Stack, cols: Stack, *, upper: bool = False) -> Iterator[tu
                 products = buffer[: len(row.points) * len(col.points)].reshape(len(row.points), -1)
                 np.matmul(row.layout, col.layout.T, out=products)
             yield row, col, products
+
+
+def rough_median(points: FloatArray) -> FloatArray:
+    """The median of a few points, as a centre. A far outlier would drag a mean, and make every product cancel."""
+    few = np.sort(points[:: 1 + len(points) // 15], axis=0)
+    return few[len(few) // 2]
+
+
+def grouped(points: FloatArray) -> FloatArray:
+    """A whole number of groups of points, as a row per group, feature by feature."""
+    return points.reshape(-1, GROUP, points.shape[1]).transpose(0, 2, 1).copy().reshape(len(points) // GROUP, -1)
 
 
 def _panels(stack: Stack, centre: FloatArray) -> list[Panel]:
@@ -93,16 +102,15 @@ def _panels(stack: Stack, centre: FloatArray) -> list[Panel]:
             layout = points - centre
             norms = np.einsum("ik,ik->i", layout, layout)
         else:
-            padded, norms = np.full((-(-len(points) // GROUP), GROUP, n_features), np.inf), np.empty(0)
-            padded.reshape(-1, n_features)[: len(points)] = points
-            layout = padded.transpose(0, 2, 1).copy().reshape(len(padded), -1)
+            padding = np.full((-len(points) % GROUP, n_features), np.inf)
+            layout, norms = grouped(np.concatenate((points, padding))), np.empty(0)
         panels.append(Panel(points, weights, offsets, int(first) - 1, start, cut, layout, norms))
     return panels
 
 
 def squares_buffer() -> FloatArray:
     """Room for `fill_squares`."""
-    return np.empty((_ROWS, PANEL_POINTS))
+    return np.empty((ROWS, PANEL_POINTS))
 
 
 def squares_seconds(n_features: int) -> float:
@@ -134,28 +142,48 @@ def fill_squares(buffer: FloatArray, i: int, row: Panel, col: Panel, products: F
     if len(products):
         _from_products(buffer[0], i, row, col, products)
         return 0
-    if i % _ROWS == 0:
+    if i % ROWS == 0:
         _from_differences(buffer, row.points[i:], col.layout)
-    return i % _ROWS
+    return i % ROWS
+
+
+@kernel(fastmath={"contract"}, forceinline=True, _nrt=False, no_cpython_wrapper=True)
+def group_squares(points: FloatArray, i: int, last: int, layout: FloatArray, group: int) -> Any:
+    """Squared distances from `ROWS` points to a group, as two vectors each. Past `last`, that point repeats."""
+    n_features = points.shape[1]
+    x0, x1, x2, x3 = points[i], points[min(i + 1, last)], points[min(i + 2, last)], points[min(i + 3, last)]
+    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = spread(0.0)
+    for k in range(n_features):
+        rolled(k)  # unrolled, the sums no longer fit in the registers
+        place = (group * n_features + k) * GROUP
+        a, b = load(layout, place), load(layout, place + DOUBLES)
+        c0, c1, c2, c3 = spread(x0[k]), spread(x1[k]), spread(x2[k]), spread(x3[k])
+        a0, b0 = a0 + (a - c0) * (a - c0), b0 + (b - c0) * (b - c0)
+        a1, b1 = a1 + (a - c1) * (a - c1), b1 + (b - c1) * (b - c1)
+        a2, b2 = a2 + (a - c2) * (a - c2), b2 + (b - c2) * (b - c2)
+        a3, b3 = a3 + (a - c3) * (a - c3), b3 + (b - c3) * (b - c3)
+    return a0, b0, a1, b1, a2, b2, a3, b3
+
+
+@kernel(forceinline=True, _nrt=False)
+def least_between(values: FloatArray, start: int, end: int, found: float) -> float:
+    """The least of `found` and of `values[start:end]`."""
+    if end - start < GROUP:
+        for place in range(np.uint64(start), np.uint64(end)):
+            found = values[place] if values[place] < found else found
+        return found
+    low, high = load(values, end - GROUP), load(values, end - DOUBLES)  # these may overlap the loop's last
+    while start < end - GROUP:
+        low, high = minimum(low, load(values, start)), minimum(high, load(values, start + DOUBLES))
+        start += GROUP
+    return least(minimum(minimum(low, high), spread(found)))
 
 
 @kernel(_nrt=False)
 def _from_differences(buffer: FloatArray, points: FloatArray, layout: FloatArray) -> None:
-    """Four points against two vectors of others at a time, with the eight sums in registers."""
-    n_features, last = points.shape[1], len(points) - 1
-    x0, x1, x2, x3 = points[0], points[min(1, last)], points[min(2, last)], points[min(3, last)]
     for group in range(len(layout)):
-        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = spread(0.0)
-        for k in range(n_features):
-            place = (group * n_features + k) * GROUP
-            a, b = load(layout, place), load(layout, place + DOUBLES)
-            c0, c1, c2, c3 = spread(x0[k]), spread(x1[k]), spread(x2[k]), spread(x3[k])
-            a0, b0 = a0 + (a - c0) * (a - c0), b0 + (b - c0) * (b - c0)
-            a1, b1 = a1 + (a - c1) * (a - c1), b1 + (b - c1) * (b - c1)
-            a2, b2 = a2 + (a - c2) * (a - c2), b2 + (b - c2) * (b - c2)
-            a3, b3 = a3 + (a - c3) * (a - c3), b3 + (b - c3) * (b - c3)
-        sums = (a0, b0, a1, b1, a2, b2, a3, b3)
-        for index in range(2 * _ROWS):
+        sums = group_squares(points, 0, len(points) - 1, layout, group)
+        for index in range(2 * ROWS):
             store(buffer, index // 2 * PANEL_POINTS + group * GROUP + index % 2 * DOUBLES, sums[index])
 
 

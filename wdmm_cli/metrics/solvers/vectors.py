@@ -12,8 +12,19 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
+
+from wdmm_cli.metrics.solvers.instructions import (
+    ARITHMETIC,
+    arithmetic,
+    greater,
+    intrinsic,
+    repeat,
+    select_greater,
+    shuffle,
+)
+from wdmm_cli.metrics.solvers.lanes import scratch
 
 LANES = 16  # one AVX-512 register, two AVX2 or four NEON
 BAND = 5  # enough independent sums to hide the latency of a multiply-add, and few enough for 16 AVX2 registers
@@ -21,13 +32,11 @@ BAND = 5  # enough independent sums to hide the latency of a multiply-add, and f
 Singles = NDArray[np.float32]
 
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
-_FUSE = ("contract",)
 
 
 def allocate(vectors: int) -> Singles:
     """Room for that many vectors, aligned to a cache line."""
-    memory = np.empty((vectors + 1) * LANES, np.float32)
-    return memory[-memory.ctypes.data // 4 % LANES :][: vectors * LANES]
+    return scratch(vectors * LANES, np.float32)
 
 
 class _Vectors(types.Type):
@@ -42,21 +51,8 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, ir.ArrayType(_FLOATS, kind.count))
 
 
-def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """An intrinsic: callers leave out the definition's first argument, and pass values where it sees their types."""
-    return intrinsic(definition)
-
-
 def _widest(*kinds: Any) -> _Vectors:
     return _Vectors(max(getattr(kind, "count", 1) for kind in kinds))
-
-
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(_INTEGERS, order))
-
-
-def _splat(builder: Any, number: Any) -> Any:
-    return _shuffle(builder, builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0)), [0] * LANES)
 
 
 def _join(builder: Any, parts: list[Any]) -> Any:
@@ -73,7 +69,7 @@ def _operands(context: Any, builder: Any, signature: Any, arguments: Any) -> lis
         if isinstance(kind, _Vectors):
             columns.append([builder.extract_value(value, index % kind.count) for index in range(count)])
         else:
-            columns.append([_splat(builder, context.cast(builder, value, kind, types.float32))] * count)
+            columns.append([repeat(builder, context.cast(builder, value, kind, types.float32), LANES)] * count)
     return list(zip(*columns, strict=True))
 
 
@@ -89,27 +85,20 @@ def _define(function: Any, instruction: str) -> None:
         return _widest(x, y) if isinstance(x, _Vectors) or isinstance(y, _Vectors) else None
 
     type_callable(function)(lambda context: typer)
-    lower = _each(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=_FUSE))
+    lower = _each(arithmetic(instruction))
     for kinds in ((_Vectors, _Vectors), (_Vectors, types.Number), (types.Number, _Vectors)):
         lower_builtin(function, *kinds)(lower)
 
 
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+for _name, _instruction in ARITHMETIC.items():
     _define(getattr(operator, _name), _instruction)
     _define(getattr(operator, f"i{_name}"), _instruction)
 
 
-def _choose(builder: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", x, y), then, otherwise)
-
-
-def _larger(builder: Any, x: Any, y: Any) -> Any:
-    return _choose(builder, x, y, x, y)
-
-
 def _across(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
     for level in reversed(range(LANES.bit_length() - 1)):
-        vector = combine(builder, vector, _shuffle(builder, vector, [lane ^ 1 << level for lane in range(LANES)]))
+        partners = shuffle(builder, vector, vector, [lane ^ 1 << level for lane in range(LANES)])
+        vector = combine(builder, vector, partners)
     return vector
 
 
@@ -128,19 +117,19 @@ def _loader(count: int) -> Callable[..., Any]:
     return lower
 
 
-@_operation
+@intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The array's index-th vector."""
     return _Vectors(1)(array, index), _loader(1)
 
 
-@_operation
+@intrinsic
 def load_band(_: Any, array: Any, index: Any) -> Any:
     """The array's index-th band."""
     return _Vectors(BAND)(array, index), _loader(BAND)
 
 
-@_operation
+@intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write the array's index-th vector or band, whichever `value` is."""
 
@@ -152,31 +141,31 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), lower
 
 
-@_operation
+@intrinsic
 def fill(_: Any, number: Any) -> Any:
     """A vector of one number."""
     return _Vectors(1)(number), _each(lambda builder, x: x)
 
 
-@_operation
+@intrinsic
 def band(_: Any, *values: Any) -> Any:
     """A band with one of the `BAND` numbers in each vector, or the only number in all."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kinds = signature.args[0]
         parts = [(builder.extract_value(arguments[0], k % len(kinds)), kinds[k % len(kinds)]) for k in range(BAND)]
-        return _join(builder, [_splat(builder, context.cast(builder, *part, types.float32)) for part in parts])
+        return _join(builder, [repeat(builder, context.cast(builder, *part, types.float32), LANES) for part in parts])
 
     return _Vectors(BAND)(types.StarArgTuple.from_types(values)), lower
 
 
-@_operation
+@intrinsic
 def if_greater(_: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where x > y, and `otherwise` in the rest."""
-    return _widest(x, y, then, otherwise)(x, y, then, otherwise), _each(_choose)
+    return _widest(x, y, then, otherwise)(x, y, then, otherwise), _each(select_greater)
 
 
-@_operation
+@intrinsic
 def magnitude(_: Any, x: Any) -> Any:
     def emit(builder: Any, x: Any) -> Any:
         return builder.bitcast(builder.and_(builder.bitcast(x, _INTEGERS), _INTEGERS([2**31 - 1] * LANES)), _FLOATS)
@@ -184,12 +173,12 @@ def magnitude(_: Any, x: Any) -> Any:
     return x(x), _each(emit)
 
 
-@_operation
+@intrinsic
 def maximum(_: Any, x: Any, y: Any) -> Any:
-    return _widest(x, y)(x, y), _each(_larger)
+    return _widest(x, y)(x, y), _each(greater)
 
 
-@_operation
+@intrinsic
 def log_ratio(_: Any, x: Any, y: Any) -> Any:
     """log(x / y) to within 0.06, read from the bits of two non-negative vectors."""
 
@@ -200,7 +189,7 @@ def log_ratio(_: Any, x: Any, y: Any) -> Any:
     return x(x, y), _each(emit)
 
 
-@_operation
+@intrinsic
 def add_products(_: Any, total: Any, x: Any, y: Any) -> Any:
     """The vector `total` plus each product of the vectors of bands x and y, in order."""
 
@@ -208,38 +197,38 @@ def add_products(_: Any, total: Any, x: Any, y: Any) -> Any:
         operands = _operands(context, builder, signature, arguments)
         result = operands[0][0]
         for _, left, right in operands:
-            result = builder.fadd(result, builder.fmul(left, right, flags=_FUSE), flags=_FUSE)
+            result = arithmetic("fadd")(builder, result, arithmetic("fmul")(builder, left, right))
         return _join(builder, [result])
 
     return total(total, x, y), lower
 
 
-@_operation
+@intrinsic
 def band_maximum(_: Any, x: Any) -> Any:
     """The largest of a band's vectors, lane by lane."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (result,), *others = _operands(context, builder, signature, arguments)
         for (other,) in others:
-            result = _larger(builder, result, other)
+            result = greater(builder, result, other)
         return _join(builder, [result])
 
     return _Vectors(1)(x), lower
 
 
-@_operation
+@intrinsic
 def lane_sum(_: Any, x: Any) -> Any:
     """The sum of each vector's lanes, in all its lanes."""
     return x(x), _each(lambda builder, x: _across(builder, x, ir.IRBuilder.fadd))
 
 
-@_operation
+@intrinsic
 def lane_maximum(_: Any, x: Any) -> Any:
     """The largest of each vector's lanes, in all its lanes."""
-    return x(x), _each(lambda builder, x: _across(builder, x, _larger))
+    return x(x), _each(lambda builder, x: _across(builder, x, greater))
 
 
-@_operation
+@intrinsic
 def any_greater(_: Any, x: Any, y: Any) -> Any:
     """Whether x > y in some lane."""
 
