@@ -10,6 +10,7 @@ import numpy as np
 from wdmm_cli.bags import Bags, FloatArray
 from wdmm_cli.metrics.bandwidths import fitted, spreads
 from wdmm_cli.metrics.base import check_number, coarse
+from wdmm_cli.metrics.batches import same_support
 from wdmm_cli.metrics.discrepancy import Discrepancy, Prepared
 from wdmm_cli.metrics.embedding import euclidean
 from wdmm_cli.metrics.solvers.gaussian_features import GaussianFeatures, box_of, embedding_seconds
@@ -43,7 +44,8 @@ class MMD(Discrepancy):
 
     def block(self, rows: Prepared, cols: Prepared) -> FloatArray:
         direct = len(rows.bags) * len(cols.bags) * super().pair_seconds(rows.bags, cols.bags)
-        if embedding_seconds(rows.bags, cols.bags, self._bandwidth()) >= direct:
+        by_bins = rows.potentials is not None and same_support(rows.bags, cols.bags)  # the dear half is done already
+        if by_bins or embedding_seconds(rows.bags, cols.bags, self._bandwidth()) >= direct:
             return super().block(rows, cols)
         features = GaussianFeatures(*box_of(rows.bags, cols.bags), self._bandwidth())
         right = features.embed(cols.bags)
