@@ -16,6 +16,7 @@ from benchmarks.distances.routes import CONTESTS, Contest, Route, Setting
 from benchmarks.distances.rows import Row
 from benchmarks.distances.workers import Workers
 from benchmarks.harness import timed
+from benchmarks.peers.worker import steadied
 from wdmm_cli import pairwise_distances
 from wdmm_cli.bags import Bags, FloatArray
 from wdmm_cli.metrics.base import Metric, parameters
@@ -137,7 +138,7 @@ def race(row: Row, workers: Workers, scratch: Path, options: Options) -> list[Ou
             sample.repeat(entry)
         with threadpool_limits(1):
             seconds, values = timed(call, cpu_time=options.cpu_time)
-        spent = min(spent, seconds)
+            spent = min(spent, steadied(call, seconds, cpu_time=options.cpu_time))
         if turn and spent > LONG * options.seconds:
             break
     sample.path.unlink()

@@ -7,12 +7,13 @@ import os
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import timed
+from benchmarks.harness import best_seconds, timed
 
 BRIEF = 0.01  # a call shorter than this many seconds is repeated
 
@@ -49,10 +50,14 @@ def _run(
         return np.nan
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-    if seconds < BRIEF:
-        seconds = min(seconds, *(timed(call, cpu_time=cpu_time)[0] for _ in range(2)))
+    seconds = steadied(call, seconds, cpu_time=cpu_time)
     np.save(Path(path).with_suffix(".npy"), values)
     return seconds
+
+
+def steadied(call: Callable[[], Any], seconds: float, *, cpu_time: bool = False) -> float:
+    """The time of a call that just took `seconds`. A brief one is repeated, as cold caches rule its first run."""
+    return min(seconds, best_seconds(call, 2, cpu_time=cpu_time)) if seconds < BRIEF else seconds
 
 
 @lru_cache(1)
