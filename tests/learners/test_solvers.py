@@ -41,6 +41,15 @@ def test_a_warm_path_ends_where_a_cold_solve_does():
     np.testing.assert_allclose(warm[-1], hinge_path(gram, labels, 75, 3, np.array([0.5]))[0][0], atol=2e-3)
 
 
+def test_a_dip_at_chance_level_does_not_end_the_path():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        labels = rng.integers(0, 2, 140)
+        points = np.column_stack((rng.normal(size=(140, 3)), 1e-4 * labels))
+        margins = hinge_path(points @ points[:100].T, labels, 100, 2, 0.5 / 10.0 ** np.arange(-3, 10, 2))[0]
+        assert ((margins[-1, :, 0] < 0) == labels[100:]).all()
+
+
 def test_a_system_that_cannot_be_factorised_gives_no_number():
     assert np.isnan(hinge_path(-9 * np.eye(5, 4), np.array([0, 1, 0, 1, 0]), 4, 2, np.array([0.1]))[0]).all()
 

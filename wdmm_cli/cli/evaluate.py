@@ -91,7 +91,6 @@ def evaluate(
         n_jobs=jobs,
         cache=CACHE,
     )
-    show_scores(found.summary)
     if out:
         write_csv(out, found.results)
     tables = {"results": found.results, "summary": found.summary, "predictions": found.predictions}
@@ -101,4 +100,5 @@ def evaluate(
     # Two targets of one dataset are two runs.
     folder = RUNS / file_stem("-".join(filter(None, (dataset.name, source.options.label))))
     save_run(Run(dataset.name, {"task": dataset.task, "seed": seed, "metric": "sliced"}, tables), folder)
+    show_scores(found.summary)
     click.echo(f"\nSaved the tables in {folder}/. Draw them with: wdmm plot")

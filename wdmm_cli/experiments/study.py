@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,10 +17,10 @@ from wdmm_cli.learners.methods import Method
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """`data` is split anew in each trial, or is a `functools.partial` that draws a fresh dataset given `seed=`."""
+    """`data` is split anew in each trial, or is called to draw a fresh dataset given `seed=`."""
 
     name: str
-    data: Dataset | Callable[..., Dataset]
+    data: Dataset | partial[Dataset]
     methods: tuple[Method, ...]
     plan: Plan
     trials: range
@@ -43,8 +42,7 @@ class Study:
             for column in (data.bags.digests, data.labels, data.groups, data.is_test, data.train_only):
                 digest.update(b"|" if column is None else column.dtype.str.encode() + column.tobytes())
         else:
-            call = data.__reduce__()[2]  # the partial's function, arguments and keywords
-            digest.update(repr((call[0].__qualname__, *call[1:3])).encode())
+            digest.update(repr((data.func.__qualname__, data.args, data.keywords)).encode())
         return digest.hexdigest()
 
 

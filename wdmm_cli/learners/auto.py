@@ -45,7 +45,7 @@ REVISITED = 3  # the best views, on which a rougher kernel is tried; the very be
 def search(method: Method, problem: Problem, n_streamed: int) -> Predictor:
     """`n_streamed` bags, the problem's among them, will need their distances to the templates."""
     state = _Search(method, problem, n_streamed)
-    steps = [
+    steps: list[Callable[[], None]] = [
         state.try_summaries,
         *(partial(state.try_metric, name) for name in DEARER_METRICS),
         state.try_other_learners,

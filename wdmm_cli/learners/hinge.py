@@ -15,6 +15,7 @@ MARGIN_TOL = 1e-3  # how far inside the margin a bag outside the support set may
 DUAL_TOL = 1e-6  # how negative a dual may be, relative to the largest
 MAX_STEPS = 300
 OVERFITTED = 2.0  # standard errors by which validation must worsen before larger values of C are given up
+ENOUGH_BAGS = 40  # in validation, to judge that by
 
 
 @kernel(fastmath=REORDER)
@@ -141,7 +142,7 @@ def hinge_path(
 
     `gram` has a row per entry of `labels` and a column per training bag; the rows after the first `n_train` are
     validation bags. Returns their margins (ridges, bags, pairs), and the last ridge's coefficients (pairs, n_train)
-    and intercepts. Margins are NaN from where a solve failed, or validation had clearly begun to worsen.
+    and intercepts. Margins are NaN from where a solve failed, or a good validation score had clearly worsened.
     """
     n_pairs, n_valid = n_classes * (n_classes - 1) // 2, len(labels) - n_train
     margins = np.empty((len(ridges), n_valid, n_pairs))
@@ -150,6 +151,11 @@ def hinge_path(
     support.fill(True)
     margins.fill(np.nan)
     best, fewest = np.zeros(n_valid, np.bool_), n_valid + 1
+    # Where the signal is faint, small values of C all guess, and a dip among them says nothing of larger ones.
+    counts, guessing = np.zeros(n_classes, np.int64), n_valid
+    for i in range(n_train, len(labels)):
+        counts[labels[i]] += 1
+        guessing = min(guessing, n_valid - counts[labels[i]])
     for step in range(len(ridges)):
         missed, pair = np.zeros(n_valid, np.bool_), 0
         for first in range(n_classes):
@@ -177,6 +183,6 @@ def hinge_path(
             errors, lost, won = errors + missed[i], lost + (missed[i] > best[i]), won + (missed[i] < best[i])
         if errors < fewest:
             best, fewest = missed, errors
-        elif lost - won > OVERFITTED * np.sqrt(lost + won):
+        elif lost - won > OVERFITTED * np.sqrt(lost + won) and n_valid >= ENOUGH_BAGS and 2 * fewest < guessing:
             break
     return margins, coef, intercepts

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ def _encode(value: Any, arrays: Arrays) -> Any:
         return {"bags": _encode(value.to_arrays(), arrays)}
     if isinstance(value, Metric):
         return {"metric": metric_name(value), "version": value.version, "params": _encode(parameters(value), arrays)}
-    if isinstance(value, tuple(_RECORDS.values())):
+    if is_dataclass(value):
         contents = {field.name: getattr(value, field.name) for field in fields(value)}
         return {"record": type(value).__name__, "fields": _encode(contents, arrays)}
     if isinstance(value, dict):

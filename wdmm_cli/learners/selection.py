@@ -64,7 +64,7 @@ def race(
         kept = _contenders(losses, max(FINALISTS, math.ceil(len(grid) * TRUSTED / len(seen))))
         alive, scores, losses = alive[kept], scores[kept], losses[kept]
     order = np.argsort(seen)
-    return [Finalist(*grid[alive[place]], scores[place][order]) for place in _ranking(losses)[:FINALISTS]]
+    return [Finalist(grid[alive[at]][0], grid[alive[at]][1], scores[at][order]) for at in _ranking(losses)[:FINALISTS]]
 
 
 def _run_batch(
