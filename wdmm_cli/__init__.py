@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from wdmm_cli.learners.estimators import AutoRegressor as AutoRegressor
     from wdmm_cli.learners.estimators import DistributionRidge as DistributionRidge
     from wdmm_cli.learners.estimators import SMMClassifier as SMMClassifier
-    from wdmm_cli.learners.estimators import TemplateEmbedding as TemplateEmbedding
     from wdmm_cli.learners.estimators import WDMMClassifier as WDMMClassifier
     from wdmm_cli.learners.explanation import feature_importances as feature_importances
     from wdmm_cli.learners.explanation import point_scores as point_scores
     from wdmm_cli.learners.model_file import load_model as load_model
     from wdmm_cli.learners.model_file import save_model as save_model
+    from wdmm_cli.learners.transformer import TemplateEmbedding as TemplateEmbedding
     from wdmm_cli.metrics.base import Metric as Metric
     from wdmm_cli.pairwise.distances import pairwise_distances as pairwise_distances
 
@@ -28,7 +28,7 @@ _HOMES = {
     "AutoRegressor": "learners.estimators",
     "DistributionRidge": "learners.estimators",
     "SMMClassifier": "learners.estimators",
-    "TemplateEmbedding": "learners.estimators",
+    "TemplateEmbedding": "learners.transformer",
     "WDMMClassifier": "learners.estimators",
     "feature_importances": "learners.explanation",
     "point_scores": "learners.explanation",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from contextlib import closing
 from functools import partial
 from importlib import import_module
@@ -28,6 +29,7 @@ class Program(click.Group):
         return getattr(import_module(f"wdmm_cli.cli.{name}"), name) if name in COMMANDS else None
 
     def __call__(self, *arguments: Any, **settings: Any) -> None:
+        gc.set_threshold(100_000)  # by default the collector takes a fifth of the time that imports do
         bars = Bars()
 
         def tidy() -> None:

@@ -17,6 +17,7 @@ from wdmm_cli.learners.target import Target
 
 POWERS = (1.0, 2.0)
 COSTS = tuple(10.0**exponent for exponent in range(-1, 12, 2))  # C; float64 has no digits left for more
+COMPRESSION_ERROR = 0.1  # relative, that a model with few templates may take on to predict faster
 WIDTHS = (256.0, 64.0, 16.0, 4.0, 1.0, 1 / 4, 1 / 16)  # in medians of the squared distances
 
 
@@ -98,8 +99,11 @@ class Learner:
                 len(sample.templates)
             )
         support = np.flatnonzero(coef.any(axis=1)) if coef.any() else np.array([0])
+        coef = coef[support]
+        if geometry.basis.projection is not None and (fewer := _on_templates(geometry, sample, setting, support, coef)):
+            support, coef, intercept = sample.templates, fewer[0], intercept + fewer[1]
         basis, templates = geometry.restricted(support)
-        return Head(replace(basis, gamma=geometry.gamma(setting.width)), coef[support], intercept, n_classes), templates
+        return Head(replace(basis, gamma=geometry.gamma(setting.width)), coef, intercept, n_classes), templates
 
     def _paths(
         self, sample: Sample, n_train: int, settings: list[Setting]
@@ -128,6 +132,18 @@ class Learner:
     def _solve(self, sample: Sample, geometry: Geometry, setting: Setting) -> tuple[FloatArray, FloatArray, int | None]:
         path = self._ridge(sample, geometry.gram(setting.width), np.array([setting.penalty]))
         return path.coef[0], path.intercepts[0], None
+
+
+def _on_templates(
+    geometry: Geometry, sample: Sample, setting: Setting, support: IntArray, coef: FloatArray
+) -> tuple[FloatArray, FloatArray] | None:
+    """Coefficients and an intercept that give nearly the same function from the templates' kernels alone, if any do."""
+    gram = geometry.gram(setting.width)
+    outputs, columns = gram[:, support] @ coef, gram[:, sample.templates]
+    wanted, means = outputs - outputs.mean(axis=0), columns.mean(axis=0)
+    fewer = np.linalg.lstsq(columns - means, wanted, rcond=1e-10)[0]
+    close = np.linalg.norm((columns - means) @ fewer - wanted) <= COMPRESSION_ERROR * np.linalg.norm(wanted)
+    return (fewer, outputs.mean(axis=0) - means @ fewer) if close else None
 
 
 @dataclass(frozen=True, kw_only=True)
