@@ -38,7 +38,7 @@ class Machine(ClassifierMixin, BaseEstimator):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.largest_, self.train_ = X.max(), (X / X.max()) ** self.power
         if self.width is None:
-            self.svm_ = LinearSVC(C=self.C, dual=False, tol=1e-10).fit(self.train_, y)
+            self.svm_ = LinearSVC(C=self.C, dual=False).fit(self.train_, y)
         else:
             self.gamma_ = 1 / (self.width * np.median(self._squares(X)))
             self.svm_ = SVC(C=self.C, kernel="precomputed", max_iter=LIBSVM_STEPS).fit(self._inputs(X), y)
