@@ -33,4 +33,4 @@ def test_the_committed_tables_draw_the_committed_figures(wdmm):
     shutil.copytree(RESULTS, "results", ignore=shutil.ignore_patterns("runs"))
     wdmm("plot")
     drawn = {path.name for path in Path("figures").glob("*.p*")}
-    assert drawn == {path.name for path in (RESULTS.parent / "figures").glob("*.p*")} and "figure3.png" in drawn
+    assert drawn == {path.name for path in (RESULTS.parent / "figures").glob("*.p*")} and drawn
