@@ -20,7 +20,8 @@ RULES = (
     f"holds if its interval is above 0 and its mean is at least {ENOUGH:.0%} of any size that the paper states; it "
     "holds partly if only the first is so, or if no size is stated and the mean alone is above 0. A **tie** holds if "
     f"the interval lies within ±{TIE:g} points, and partly if it reaches into that range. A claim over several cases "
-    "holds, or fails, only if all of them do. Verdicts are on W, as the paper writes its features; W² is shown beside. "
+    "holds, or fails, only if all of them do; a sliced kernel that is clearly ahead nowhere and behind on average "
+    "fails too. Verdicts are on W, as the paper writes its features; W² is shown beside. "
     "A closed form or a bound holds unless simulation refutes it at 99.99% confidence."
 )
 
@@ -169,7 +170,8 @@ def _against_mmd(words: str, table: pd.DataFrame, sign: int, digits: int) -> Ite
             f"Clearly ahead in {ahead} of {len(gaps)} settings and clearly behind in {behind}; "
             f"mean gain {signed(overall, digits)}{' in RMSE' if sign < 0 else ''}"
         )
-        yield Claim(SLICED, words.format(method.upper()), figure, combined(map(leads(), gaps)))
+        verdict = combined(map(leads(), gaps)) if ahead or overall.mean > 0 else FAILS
+        yield Claim(SLICED, words.format(method.upper()), figure, verdict)
 
 
 def _rates(tables: Tables) -> Iterator[Claim]:
