@@ -24,6 +24,7 @@ def summarised(table: pd.DataFrame, keys: Sequence[str] = KEYS) -> pd.DataFrame:
         measure, (mean, low, high) = cell["measure"].iloc[0], mean_interval(cell["value"])
         if about.get("dataset", "").startswith(STORED):  # at least as many bags were tested as were trained on
             _, low, high = split_interval(cell["value"], mean, measure, MOST_OVERLAP, cell["n_train"].mean())
+        low, high = max(low, 0), high if measure == "rmse" else min(high, 1)
         rows.append(about | {"measure": measure, measure: mean, "value": mean, "low": low, "high": high})
     return pd.DataFrame(rows)
 
