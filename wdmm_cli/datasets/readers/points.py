@@ -18,7 +18,10 @@ _BLOCK = 8192  # rows that are turned from columns into points while they fit in
 def make_bags(
     table: Table, features: list[str], bags: Membership, wanted: BoolArray, options: ReadOptions
 ) -> tuple[Bags, BoolArray, IntArray | None]:
-    """The `wanted` bags that have points, which those are, and the points' numbers if some were dropped."""
+    """The `wanted` bags that have points, which those are, and the points' numbers if some were dropped.
+
+    The table is left without its rows.
+    """
     weight = table.roles.get("weight")
     columns = {name: _numbers(table, name, bags) for name in (*features, *filter(None, [weight]))}
     usable = wanted[bags.owners]
@@ -36,14 +39,17 @@ def make_bags(
             raise InputError(f'{table.path}: every point of bag "{emptied[0]}" has a missing value. Fill them in.')
         table.notes.append(f"Dropped {counted(len(emptied), 'bag')} with no complete point: {listed(emptied)}.")
 
-    points = np.empty((sizes.sum(), len(features)))
-    for start in range(0, len(points), _BLOCK):
-        span = slice(start, start + _BLOCK)
-        for position, name in enumerate(features):
-            points[span, position] = columns[name][span if rows is None else rows[span]]
+    # Small blocks fit into the memory that parsing has freed, and the columns can go before the blocks are joined.
+    spans = (slice(start, start + _BLOCK) for start in range(0, sizes.sum(), _BLOCK))
+    blocks = [
+        np.column_stack([columns[name][span if rows is None else rows[span]] for name in features]) for span in spans
+    ]
+    weights = None if weight is None else columns[weight][slice(None) if rows is None else rows]
+    columns.clear()
+    table.frame = table.frame.iloc[:0].copy()
+    points = np.concatenate(blocks or [np.empty((0, len(features)))], dtype=np.float64)
     if options.arcsinh is not None:
         np.arcsinh(np.divide(points, options.arcsinh, out=points), out=points)
-    weights = None if weight is None else columns[weight][slice(None) if rows is None else rows]
     present = sizes > 0
     try:
         return Bags.from_stacked(points, sizes[present], weights, np.array(bags.ids)[present]), present, numbers

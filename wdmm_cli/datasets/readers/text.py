@@ -77,8 +77,9 @@ def _frame(
     width = len(layout.names)
     kinds = {position: "category" for position, name in enumerate(layout.names) if name in texts}
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a column of numbers and text is sorted out later
+        # Copy-on-write, which pandas 3 always has, spares a copy of all the numbers.
+        with warnings.catch_warnings(action="ignore"), pd.option_context("mode.copy_on_write", True):
+            # It warns of a column of numbers and text, which is sorted out later.
             frame = pd.read_csv(
                 file,
                 sep=r"\s+" if layout.separator == " " else layout.separator,
