@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 # Where wdmm is already installed and no .venv exists, `make figures` uses that one.
 WDMM := $(if $(wildcard $(VENV)/.core),$(BIN)/wdmm,$(or $(shell command -v wdmm),$(BIN)/wdmm))
 
-.PHONY: help demo figures test lint reproduce bench bench-learning
+.PHONY: help demo figures test test-core lint reproduce bench bench-learning
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,6 +23,10 @@ figures: $(if $(filter $(BIN)/wdmm,$(WDMM)),$(VENV)/.core) ## Redraw every figur
 
 test: $(VENV)/.test ## Run the tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+test-core: $(VENV)/.core ## Test the text readers before the extras go in, since those can hold pandas back
+	$(BIN)/pip install -q pytest
+	$(BIN)/pytest -q tests/datasets/readers/test_text.py tests/datasets/readers/test_read.py
 
 lint: $(VENV)/.lint ## Check style, types and the import layers
 	$(BIN)/ruff check .
@@ -48,6 +52,10 @@ $(VENV)/.core: setup.cfg
 	$(BIN)/pip install -q -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.core
+$(VENV)/.test $(VENV)/.test-core: $(VENV)/.core ## Test the text readers before the extras go in, since those can hold pandas back
+	$(BIN)/pip install -q pytest
+	$(BIN)/pytest -q tests/datasets/readers/test_text.py tests/datasets/readers/test_read.py
+
+lint: $(VENV)/.%: $(VENV)/.core
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@

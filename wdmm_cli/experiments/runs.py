@@ -55,7 +55,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 def read_table(path: Path) -> pd.DataFrame:
     text = dict.fromkeys(_TEXT, str)
-    table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""], float_precision="round_trip")
+    table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
     # `write_csv` put an apostrophe before text that a spreadsheet would run.
     return table.replace(dict.fromkeys(("bag", "label", "prediction"), r"^'(?=[=+\-@])"), "", regex=True)
 

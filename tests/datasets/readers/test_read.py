@@ -131,3 +131,9 @@ def test_a_patient_with_several_bags_is_a_group_unasked(write):
 
 def test_arcsinh(write):
     assert read_dataset(write("x\n-5\n300\n"), arcsinh=5).bags[0].ravel() == pytest.approx(np.arcsinh([-1, 60]))
+
+
+def test_ids_that_all_look_like_numbers_are_still_text(write):
+    dataset = read_dataset(write("bag,label,group,x\n007,01,1.0,1\n7,1,1,2\n7.0,2,01,3\n"), task="classification")
+    assert dataset.ids.tolist() == ["007", "7", "7.0"]
+    assert dataset.groups.tolist() == ["1.0", "1", "01"]

@@ -75,7 +75,7 @@ def _frame(
     file: IO[str], path: Path, layout: Layout, decimal: str | None, texts: set[str], gaps: list[str]
 ) -> pd.DataFrame:
     width = len(layout.names)
-    kinds = {position: "category" for position, name in enumerate(layout.names) if name in texts}
+    kinds = {position: object for position, name in enumerate(layout.names) if name in texts}
     try:
         # Copy-on-write, which pandas 3 always has, spares a copy of all the numbers.
         with warnings.catch_warnings(action="ignore"), pd.option_context("mode.copy_on_write", True):
@@ -95,6 +95,8 @@ def _frame(
         if found := re.search(r"fields in line (\d+)", str(error)):
             raise _too_wide(path, layout.start + int(found[1]), width) from error
         raise
+    for position in kinds:  # only now: asked for categories, pandas 3.1 would read 007 as the number 7
+        frame[position] = frame[position].astype("category")
     frame.index = pd.RangeIndex(layout.start + 1, layout.start + 1 + len(frame))
     if layout.n_fields > width:  # spreadsheets pad their rows, at times with thousands of empty fields
         beyond = frame.iloc[:, width:]
