@@ -96,7 +96,7 @@ def _frame(
             raise _too_wide(path, layout.start + int(found[1]), width) from error
         raise
     for position in kinds:  # only now: asked for categories, pandas 3.1 would read 007 as the number 7
-        frame[position] = frame[position].astype("category")
+        frame[position] = _categories(frame[position].to_numpy())
     frame.index = pd.RangeIndex(layout.start + 1, layout.start + 1 + len(frame))
     if layout.n_fields > width:  # spreadsheets pad their rows, at times with thousands of empty fields
         beyond = frame.iloc[:, width:]
@@ -106,6 +106,13 @@ def _frame(
         frame = frame.iloc[:, :width].copy()
     frame.columns = layout.names
     return _without_blanks_and_headers(frame)
+
+
+def _categories(cells: np.ndarray) -> pd.Categorical:
+    """A bag's rows mostly come together, so only the first cell of each run needs looking up."""
+    starts = np.flatnonzero(np.concatenate(([True], cells[1:] != cells[:-1]))[: len(cells)])
+    heads = pd.Categorical(cells[starts])
+    return pd.Categorical.from_codes(np.repeat(heads.codes, np.diff(starts, append=len(cells))), heads.categories)
 
 
 def _too_wide(path: Path, line: int, width: int) -> InputError:
