@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
+MANUAL = ROOT / "docs" / "performance.md"
 DATA = ROOT.parent / "shared" / "data"
 
 Result = TypeVar("Result")
@@ -67,11 +68,17 @@ def markdown_table(records: Sequence[Record]) -> str:
 
 
 def write_results(name: str, records: Sequence[Record], markdown: str | None = None, folder: Path = RESULTS) -> None:
-    """Write `name`.csv with the hardware on every row, and `name`.md: `markdown`, or else the same table."""
+    """Write `name`.csv with the hardware on every row.
+
+    In the usual folder, also put `markdown`, or else the same table, between that name's marks in the manual.
+    """
     import pandas as pd
 
     from wdmm_cli.storage import atomic_file, write_csv
 
     write_csv(folder / f"{name}.csv", pd.DataFrame(records).assign(hardware=hardware()))
-    with atomic_file(folder / f"{name}.md") as file:
-        file.write(f"{markdown or markdown_table(records)}\n\nHardware: {hardware()}.\n".encode())
+    if folder == RESULTS:
+        before, _, after = re.split(f"<!-- /?{name} -->", MANUAL.read_text())
+        section = f"<!-- {name} -->\n{markdown or markdown_table(records)}\n\nHardware: {hardware()}.\n<!-- /{name} -->"
+        with atomic_file(MANUAL) as file:
+            file.write((before + section + after).encode())

@@ -1,6 +1,6 @@
 """Time and memory of loading a long CSV, against pandas.read_csv and against the size of its numbers.
 
-python benchmarks/loading.py [--rows 5000000] [--repeats 3] [--shuffled]
+python -m benchmarks.loading [--rows 5000000] [--repeats 3] [--shuffled]
 """
 
 from __future__ import annotations

@@ -65,7 +65,7 @@ def main(
     # A partial run must not replace the full tables unasked.
     if outcomes and (out or not only):
         report.save(outcomes, shlex.join(["python", "-m", "benchmarks.distances", *sys.argv[1:]]), out or RESULTS)
-        click.echo(f"Saved distances.csv and distances.md in {out or RESULTS}")
+        click.echo(f"Saved distances.csv in {out or RESULTS}")
 
 
 def _matching(names: list[str], pattern: str) -> list[str]:
