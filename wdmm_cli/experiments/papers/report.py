@@ -84,7 +84,8 @@ def _costs(tables: Tables, records: dict[str, dict[str, Any]]) -> Iterator[str]:
     ]
     yield from _table(("Table", "What", "Trials", "Seed", "Core-minutes", "Winners on a grid's edge"), rows)
     yield ""
-    yield "An edge is the largest or smallest width, C or λ. Each table's `.json` has its versions and times."
+    yield "An edge is the largest or smallest width, C or λ. A resumed run's time counts only what it computed itself."
+    yield "Each table's `.json` has its versions and times."
     if missing := [f"`{name}`" for name in EXPERIMENTS if name not in records]:
         yield ""
         yield f"Not run: {', '.join(missing)}."
