@@ -29,6 +29,16 @@ def test_a_model_keeps_only_the_points_that_it_needs(mean):
     assert len(fitted("svm:energy", mean.bags, mean.labels, 120, grids=grids)[0].templates) < 90
 
 
+@pytest.mark.parametrize("p", [1, 2])
+def test_huge_bags_are_kept_as_their_slices(tmp_path, p):
+    labels = np.arange(12) % 2
+    bags = Bags(np.random.default_rng(0).normal(size=(12, 4000, 2)) * (1 + labels[:, None, None]))
+    model, scores = fitted("sw-krr", bags, labels, 8, grids={"p": [p]})
+    save_model(model, tmp_path / "model.wdmm")
+    assert model.templates is None
+    np.testing.assert_allclose(load_model(tmp_path / "model.wdmm").scores(bags[8:]), scores, rtol=1e-6, atol=1e-6)
+
+
 def test_cut_off_and_newer_files_are_refused(mean, tmp_path, monkeypatch):
     model, path = fitted("mean-baseline", mean.bags, mean.labels, 40)[0], tmp_path / "model.wdmm"
     save_model(model, path)

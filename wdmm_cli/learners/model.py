@@ -17,6 +17,7 @@ from wdmm_cli.learners.predictor import Member, Predictor
 from wdmm_cli.learners.views import View, with_gap
 from wdmm_cli.metrics.base import arranged
 from wdmm_cli.metrics.embedding import Embedding
+from wdmm_cli.metrics.sliced import Sliced, Slices
 from wdmm_cli.parallel import unordered_map
 
 
@@ -27,7 +28,7 @@ class Reference:
     view: View
     positions: FloatArray
     rows: IntArray | None = None
-    vectors: FloatArray | None = None
+    vectors: Any = None  # what the metric's `prepare` gives: an array, or the arrays of `Slices`
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,8 @@ class Model:
     def _measure(self, reference: Reference, bags: Bags, n_jobs: int | None) -> FloatArray:
         view = reference.view
         if reference.vectors is not None:
-            return view.metric.block(_embed(view, bags), reference.vectors)
+            vectors = Slices(*reference.vectors) if isinstance(view.metric, Sliced) else reference.vectors
+            return view.metric.block(_embed(view, bags), vectors)
         assert self.templates is not None and reference.rows is not None
         return view.measure(bags, self.templates[reference.rows], n_jobs, None)
 
@@ -126,12 +128,15 @@ def _distances(measured: dict[Any, tuple[FloatArray, FloatArray, FloatArray]], m
     return with_gap(distances[:, member.templates], member.view.gap, rows, cols[member.templates])
 
 
-def _embed(view: View, bags: Bags) -> FloatArray:
+def _embed(view: View, bags: Bags) -> Any:
     return view.metric.prepare(arranged(view.metric, view.rescaled(bags)))
 
 
-def _vectors(view: View, templates: Bags) -> FloatArray | None:
-    if not isinstance(view.metric, Embedding):
+def _vectors(view: View, templates: Bags) -> Any:
+    """The templates embedded, if their metric embeds bags and that takes less room than their points."""
+    sliced = isinstance(view.metric, Sliced) and templates.n_features > 1
+    if not sliced and not isinstance(view.metric, Embedding):
         return None
-    numbers_per_bag = templates.sizes.mean() * (templates.n_features + 1)
-    return _embed(view, templates) if _embed(view, templates[:1]).size <= numbers_per_bag else None
+    one = _embed(view, templates[[int(templates.sizes.argmax())]])
+    smaller = (one.vectors if sliced else one).size <= templates.sizes.mean() * (templates.n_features + 1)
+    return _embed(view, templates) if smaller else None
