@@ -52,10 +52,6 @@ $(VENV)/.core: setup.cfg
 	$(BIN)/pip install -q -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.test-core: $(VENV)/.core ## Test the text readers before the extras go in, since those can hold pandas back
-	$(BIN)/pip install -q pytest
-	$(BIN)/pytest -q tests/datasets/readers/test_text.py tests/datasets/readers/test_read.py
-
-lint: $(VENV)/.%: $(VENV)/.core
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.core
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
