@@ -282,7 +282,7 @@ class Bags:
     @property
     def points(self) -> Points:
         """All points, of shape (total_points, n_features). Histograms gather them anew on each use."""
-        return self.table if self.codes is None else frozen(self._table[self.codes])
+        return self.table if self.codes is None else frozen(self._table.take(self.codes, axis=0))
 
     @cached_property
     def sizes(self) -> IntArray:

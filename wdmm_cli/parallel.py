@@ -25,6 +25,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 GRACE_SECONDS = 0.5  # how long a stopped map waits for the items that are running; a kernel cannot be cut short
+WORTH_THREADS = 2**24  # numbers
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -61,6 +62,28 @@ def unordered_map(
             _check(outer)
             one_blas_thread.renew()
             yield item, function(item)
+
+
+def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None) -> list[Result]:
+    """All the results of `unordered_map`, in the order of the items."""
+    items = list(items)
+    found = dict(unordered_map(lambda index: function(items[index]), range(len(items)), n_jobs))
+    return [found[index] for index in range(len(items))]
+
+
+@contextmanager
+def lending(n_jobs: int | None) -> Iterator[None]:
+    """Let the work in this block borrow so many cores. Transforms and finders are given none of their own."""
+    token = _lent.set(n_jobs)
+    try:
+        yield
+    finally:
+        _lent.reset(token)
+
+
+def borrowed_map(function: Callable[[Item], Result], items: Iterable[Item], numbers: float) -> list[Result]:
+    """`ordered_map` on the cores that are lent, if the items go through so many `numbers` that threads pay."""
+    return ordered_map(function, items, _lent.get()) if numbers > WORTH_THREADS else list(map(function, items))
 
 
 @contextmanager
@@ -119,6 +142,7 @@ class _Scope:
 
 
 _scope: ContextVar[_Scope | None] = ContextVar("scope", default=None)
+_lent: ContextVar[int | None] = ContextVar("lent", default=1)
 _client: ContextVar[Any] = ContextVar("client", default=None)
 
 

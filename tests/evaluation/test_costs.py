@@ -67,6 +67,28 @@ def test_a_trial_that_overruns_raises_the_time_left_before_it_ends(monkeypatch):
     assert 900 < watcher.seconds_left() < 1800
 
 
+def test_a_slow_first_trial_does_not_inflate_the_later_ones_and_shared_distances_count_once(monkeypatch):
+    monkeypatch.setattr(forecast, "monotonic", lambda: 0.0)
+    dataset, methods = as_dataset(noise(24, 500), TWO), make_methods(["wdmm-linear", "wdmm-gaussian"], {})
+    study, watcher = Study("", dataset, tuple(methods), SplitPlan(), range(3)), forecast.Forecast(dataset.examples)
+    turns = [Turn(study, method, None, trial) for method in methods for trial in study.trials]
+    watcher.expect(turns, lanes=1)
+    watcher.finish(turns[0], Outcome(16, 6, {}, {}, 0.5, [], [], 100, [], []))
+    cost = costs.cost_of(methods[0], dataset.examples)
+    assert watcher.seconds_left() == pytest.approx(2 * cost.seconds(first=False) + 3 * cost.rest, rel=1e-4)
+
+
+def test_wide_bags_in_mixed_units_are_planned_to_be_measured_anew_in_each_split():
+    rng, (method,) = np.random.default_rng(0), make_methods(["smm"], {})
+    narrow, wide = (Bags(rng.normal(size=(6, 100, d)) * np.geomspace(1, 100, d)) for d in (4, 400))
+    assert (
+        costs.cost_of(method, Examples.of(narrow)).repeated
+        < 0.3
+        < 0.9
+        < costs.cost_of(method, Examples.of(wide)).repeated
+    )
+
+
 @pytest.mark.parametrize("histograms", [False, True])
 def test_every_metric_has_a_cost_before_it_is_fitted(histograms):
     bags = Bags.from_histograms(np.eye(4), 1 + np.eye(4)) if histograms else Bags(noise(4))

@@ -6,6 +6,7 @@ import pytest
 
 from tests.learners.problems import trained
 from wdmm_cli import Bags, DistributionRidge, InputError, explain, feature_importances, load_model, point_scores
+from wdmm_cli.learners.model.explanation.populations import traced
 
 TWO = np.arange(24) % 2
 
@@ -32,6 +33,19 @@ def test_scores_follow_the_fall_without_each_point(metric, size):
     if size == 5:
         np.testing.assert_allclose(scores, falls, rtol=1e-4, atol=1e-6)
     assert np.corrcoef(scores, falls)[0, 1] > 0.9 and 0.7 < scores.std() / falls.std() < 1.3
+
+
+def test_points_that_score_high_in_every_bag_alike_are_not_named():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(24, 200, 3))
+    points[:, :80, 0] += 8
+    points[1::2, -6:, 1] += 8
+    bags = Bags(points)
+    rates = (bags.points[:, 0] > 4) + 3.0 * (bags.points[:, 1] > 4)
+    among, leanings = (TWO == 1).repeat(200), TWO + rng.normal(0, 0.1, 24)
+    assert traced(bags, rates, among, None)[0].features == (0,)
+    assert traced(bags, rates, among, leanings)[0].features == (1,)
+    assert traced(bags, rates, among, rng.permutation(leanings)) is None
 
 
 @pytest.mark.parametrize("name", ["populations", "pooled-score", "sw-krr"])

@@ -11,6 +11,7 @@ from tests.metrics.samples import changed, random_bags, random_histograms
 from wdmm_cli.bags import Bags
 from wdmm_cli.errors import InputError
 from wdmm_cli.metrics.codebook import fit_codebook, nearest
+from wdmm_cli.metrics.covariances import covariances
 from wdmm_cli.metrics.embedding import euclidean
 from wdmm_cli.metrics.sliced import Sliced, directions
 from wdmm_cli.metrics.solvers.manhattan import manhattan
@@ -64,6 +65,17 @@ def test_every_route_to_the_quantiles(p, cols):
 def test_directions_are_a_tight_frame(n_features, count):
     lines = directions(n_features, count, 3)
     assert_allclose(lines.T @ lines / count, np.eye(n_features) / n_features, atol=1e-14)
+
+
+@pytest.mark.parametrize("shape", [(5, 12), (12, 12), (40, 12)])
+@pytest.mark.parametrize("least", [1, 1e-3, 1e-7, 1e-12, 0])
+def test_roots_of_covariances_keep_their_digits_however_flat_the_bag(shape, least):
+    rng = np.random.default_rng(0)
+    spreads = np.r_[np.ones(2), np.geomspace(1e-2, 1, 10) * least]
+    bags = rng.normal(size=(6, *shape)) * spreads @ np.linalg.qr(rng.normal(size=(12, 12)))[0]
+    _, sizes, axes = np.linalg.svd((bags - bags.mean(axis=1, keepdims=True)) / np.sqrt(shape[0]), full_matrices=False)
+    (batch,) = covariances(Bags(bags))
+    assert_allclose(batch.roots(), axes.transpose(0, 2, 1) @ (sizes[..., None] * axes), rtol=0, atol=2e-12)
 
 
 def test_sliced_candidates():

@@ -158,6 +158,25 @@ def test_cheap_pairs_are_stored_only_if_their_bags_were_dear(tmp_path, monkeypat
     assert bool(stored(tmp_path)) == kept
 
 
+@pytest.mark.parametrize("name", ["sliced", "moments", "energy"])
+def test_huge_bags_are_embedded_once_though_no_distance_was_kept(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(cache, "HUGE_BAG_BYTES", 1)
+    bags = np.random.default_rng(0).normal(size=(5, 300, 3))
+    metric, expected, prepared = make_metric(name), pairwise_distances(bags, metric=name), []
+    prepare = type(metric).prepare
+    monkeypatch.setattr(type(metric), "prepare", lambda self, some: prepared.append(1) or prepare(self, some))
+    for damaged, work in ((False, 1), (False, name == "energy"), (True, 1)):
+        for path in tmp_path.glob("*/*.npz") if damaged else ():
+            path.write_bytes(path.read_bytes()[:-100])
+        np.testing.assert_array_equal(pairwise_distances(bags, metric=metric, cache=tmp_path), expected)
+        assert len(prepared) == work
+        prepared.clear()
+        for path in stored(tmp_path):
+            path.unlink()
+    bags[0, 0, 0] += 1
+    np.testing.assert_array_equal(*(pairwise_distances(bags, metric=metric, cache=at) for at in (tmp_path, None)))
+
+
 def test_keys_follow_values_and_not_their_spelling():
     keys = [metric_key(make_metric("wasserstein", location=value)) for value in (1, 1.0, np.float32(1), 0.5)]
     assert keys[0] == keys[1] == keys[2] != keys[3]

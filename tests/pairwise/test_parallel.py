@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from tests.pairwise.listeners import Recorder
 from wdmm_cli import InputError, progress
-from wdmm_cli.parallel import unordered_map, worker_count
+from wdmm_cli.parallel import WORTH_THREADS, borrowed_map, lending, unordered_map, worker_count
 
 PATIENCE = 20  # seconds; reached only when a test fails
 
@@ -26,6 +26,16 @@ def test_each_item_comes_back_with_its_result(n_jobs):
 def test_a_bad_worker_count_is_refused(n_jobs):
     with pytest.raises(InputError, match="whole number of cores"):
         worker_count(n_jobs)
+
+
+def test_only_long_work_borrows_the_cores_that_are_lent():
+    def where(item):
+        return item, threading.current_thread() is threading.main_thread()
+
+    with lending(2):
+        assert borrowed_map(where, range(9), 2 * WORTH_THREADS) == [(item, False) for item in range(9)]
+        assert borrowed_map(where, range(2), 10) == [(0, True), (1, True)]
+    assert borrowed_map(where, range(2), 2 * WORTH_THREADS) == [(0, True), (1, True)]
 
 
 def test_inner_maps_share_the_cores():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from wdmm_cli import parallel
 from wdmm_cli.bags import Bags
 from wdmm_cli.transforms.arcsinh import Arcsinh
 from wdmm_cli.transforms.base import Lesson
@@ -134,6 +135,15 @@ def test_bags_with_next_to_nothing_in_them_give_finite_points(points):
     step, mapped = PopulationFinder(Bags(points), 0).find(Lesson(np.arange(6), np.eye(2)[TWO[:6]], np.arange(6)))
     assert np.isfinite(mapped.table).all()
     np.testing.assert_allclose(step(Bags(points)).table, mapped.table)
+
+
+def test_borrowed_cores_change_no_count(monkeypatch):
+    bags = Bags(np.random.default_rng(0).normal(size=(7, 900, 3)))
+    alone = Atlas(bags, 0).roots
+    for module in (parallel, census_module):
+        monkeypatch.setattr(module, "WORTH_THREADS", 2000)
+    with parallel.lending(2):
+        np.testing.assert_array_equal(Atlas(bags, 0).roots, alone)
 
 
 def test_an_outline_recovers_a_rare_gate():

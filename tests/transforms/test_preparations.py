@@ -59,6 +59,17 @@ def test_quantiles_follow_the_weights(rng):
     assert step(Bags([points], [counts])).points[0] == pytest.approx([*repeated.mean(axis=0), *expected])
 
 
+def test_quantiles_of_many_bags_are_each_bag_s_own_and_skip_weightless_points(rng):
+    step, sizes = Quantiles((0.0, 0.3, 1.0)), rng.integers(3, 7, 30)
+    points, counts = (
+        [rng.normal(size=(size, 2)) for size in sizes],
+        [np.r_[1, rng.integers(0, 3, size - 1)] for size in sizes],
+    )
+    for row, own, copies in zip(step(Bags(points, counts)).points, points, counts, strict=True):
+        expected = np.quantile(own.repeat(copies, axis=0), step.levels, axis=0, method="inverted_cdf")
+        assert row[2:].tolist() == expected.T.ravel().tolist()
+
+
 def test_a_subsample_keeps_weighted_means_and_ignores_the_order_of_points(rng):
     points = np.vstack((rng.normal(size=(5000, 2)), np.full((2000, 2), 3.0)))
     weights, order = np.exp(points[:, 0].clip(max=1)), rng.permutation(7000)

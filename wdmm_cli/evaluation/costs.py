@@ -19,6 +19,7 @@ from wdmm_cli.examples import Examples
 from wdmm_cli.learners.selection.methods import Method
 from wdmm_cli.learners.selection.streaming import DENSE_BAGS
 from wdmm_cli.metrics.base import parameters
+from wdmm_cli.transforms.sample import Subsample
 from wdmm_cli.transforms.scale import Scale
 
 # All times are of estimated work on one core.
@@ -27,8 +28,12 @@ PLANNED_TRIALS = 10
 CUTS = (2000, 1000, 500, 200, 100, 50)
 VARIANTS = 3  # that are tried of a metric that leaves a parameter, such as a bandwidth, to the data
 REFITTED = 0.2  # the share of later splits whose rounded scales or bandwidths are new, and must be measured again
+RESCALED = 0.02  # the chance of that for one feature's scale
 SAMPLED_COORDINATES = 2**21
-COORDINATE_SECONDS = 5e-8  # for the work on single bags
+# The work on single bags. It enters the time left, and no decision.
+VIEW_SECONDS, SEARCH_SECONDS = 1e-8, 3e-8  # for each coordinate: of a view, and of the search for populations
+PREPARING_SECONDS = 2e-6  # for each point, under a metric
+CENTRE_SECONDS = 4e-9  # for each point and centre
 
 
 class SplitCost(NamedTuple):
@@ -37,9 +42,10 @@ class SplitCost(NamedTuple):
     pairs: float  # the distances between bags
     repeated: float  # the share of those that a later split measures again
     rest: float
+    once: float = 0.0  # cutting and preparing the bags
 
     def seconds(self, *, first: bool) -> float:
-        return self.rest + self.pairs * (1 if first else self.repeated)
+        return self.rest + (self.once + self.pairs if first else self.pairs * self.repeated)
 
     @property
     def planned(self) -> float:
@@ -49,29 +55,35 @@ class SplitCost(NamedTuple):
 def cost_of(method: Method, examples: Examples) -> SplitCost:
     panels = [panel.bags for panel in examples.panels if len(panel.bags) and method.bags]
     costs = [_panel_cost(method, bags) for bags in panels] or [SplitCost(0, 0, 0.01)]
-    return SplitCost(
-        sum(one.pairs for one in costs), max(one.repeated for one in costs), sum(one.rest for one in costs)
-    )
+    pairs, repeated, rest, once = zip(*costs, strict=True)
+    return SplitCost(sum(pairs), max(repeated), sum(rest), sum(once))
 
 
 def _panel_cost(method: Method, bags: Bags) -> SplitCost:
     count, dense = len(bags), min(len(bags), DENSE_BAGS)
-    coordinates = float(np.minimum(bags.sizes, method.max_points or np.inf).sum()) * (
-        bags.n_features if bags.support is None else 1
+    sizes, width = np.minimum(bags.sizes, method.max_points or np.inf), bags.n_features if bags.support is None else 1
+    cutting = CENTRE_SECONDS * float(bags.sizes @ np.where(sizes < bags.sizes, sizes, 0))
+    # Each view costs some factorisations, and a pass over the points, or over a sample of them.
+    sample = Subsample.fit(bags) if method.machine is None or method.steps else None
+    seen = float(np.minimum(sizes, sample.size if sample else np.inf).sum())
+    per_view, searching = (
+        0.005 + 2e-7 * count * dense + VIEW_SECONDS * seen * width,
+        SEARCH_SECONDS * sizes.sum() * width,
     )
-    # Each view costs some factorisations, and a pass over the points.
-    per_view = 0.005 + 2e-7 * count * dense + COORDINATE_SECONDS * coordinates * REFITTED
     if method.machine is None:  # a search keeps its distances within a budget of its own
-        return SplitCost(0, 0, 30 * per_view + 0.03 * dense)
+        return SplitCost(0, 0, 30 * per_view + 0.03 * dense + searching, cutting)
     if method.steps or method.finder:  # these measure a short summary of each bag
-        return SplitCost(0, 0, 5 * per_view)
+        return SplitCost(0, 0, 5 * per_view + searching * bool(method.finder), cutting)
     bags = _sample(bags, method.max_points)
     # No metric is fitted to find out how many variants it has, since these bags have not been split yet.
     variants = [VARIANTS if any(value is None for value in parameters(one).values()) else 1 for one in method.metrics]
     pair_seconds = np.dot(variants, [metric.pair_seconds(bags, bags) for metric in method.metrics])
     pairs, scale = count * min(count / 2, method.templates or DENSE_BAGS), Scale.fit(bags, method.scale)
     shared = count <= DENSE_BAGS and (scale is None or scale.recurs)
-    return SplitCost(pairs * pair_seconds, REFITTED if shared else 1.0, sum(variants) * per_view)
+    # One feature whose scale rounds otherwise makes all the distances new.
+    repeated = max(REFITTED, 1 - (1 - RESCALED) ** (bags.n_features if scale else 0)) if shared else 1.0
+    once = cutting + PREPARING_SECONDS * seen * sum(not metric.prepares_quickly(bags) for metric in method.metrics)
+    return SplitCost(pairs * pair_seconds, repeated, sum(variants) * per_view, once)
 
 
 def _sample(bags: Bags, max_points: int | None) -> Bags:

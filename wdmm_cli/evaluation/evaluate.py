@@ -35,6 +35,7 @@ from wdmm_cli.learners.names import BASELINE, PAPER_METHODS
 from wdmm_cli.learners.selection.folds import refuse_confounded
 from wdmm_cli.learners.selection.methods import Method, make_methods
 from wdmm_cli.learners.tasks.registry import make_task
+from wdmm_cli.parallel import lending
 
 TRIALS = 10
 SUMMARY_BASELINES = ("frequency-baseline", "quantile-baseline")  # what the user might have done without wdmm
@@ -153,7 +154,8 @@ def evaluate(
     metric, distances = winning_overview(best, seed, n_jobs, scorer.cache)
     tables = {"results": scores_table(scores), "summary": pd.DataFrame(rows), "predictions": predictions_table(last)}
     tables |= {"bags": bags_table(dataset), "distances": distances}
-    tables |= population_tables(dataset, checked.decisive)
+    with lending(n_jobs):
+        tables |= population_tables(dataset, checked.decisive)
     if (generator := generator_of(dataset)) and generator.bag_sizes:
         tables["samples"] = samples_table(dataset)
     settings = {"methods": [method.name for method in chosen], "trials": trials, "permutations": permutations}

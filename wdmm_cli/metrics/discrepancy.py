@@ -24,7 +24,7 @@ _CANCELLED = {DOUBLE: 1e-7, SINGLE: 3e-5}
 _BATCH_NUMBERS = 2**21
 _FULL = 0.4  # the share of bins in use, from which a dense product beats sums over each bag's own
 _FEW_BINS = 1024  # up to here, a thousand histograms are prepared in a few hundredths of a second
-_STRIP = 128  # rows of a symmetric product that are found at once
+_STRIP = 64  # rows of a symmetric product that are found at once
 
 
 @dataclass
@@ -107,7 +107,8 @@ def histogram_potentials(bags: Bags, points: FloatArray, bandwidth: float | None
     """Each histogram's mean cost to each point, of shape (n_bags, n_points)."""
     support = bags.table
     count = max(1, _BATCH_NUMBERS // len(support))
-    pieces = (cost_matrix(support, points[start : start + count], bandwidth) for start in range(0, len(points), count))
+    runs = [points] if len(points) <= count else np.split(points, range(count, len(points), count))
+    pieces = (cost_matrix(support, run, bandwidth) for run in runs)
     full = bags.offsets[-1] > _FULL * len(bags) * len(support)
     means = list(map(bags.histograms().__matmul__ if full else partial(over_own_bins, bags, least=False), pieces))
     return means[0] if len(means) == 1 else np.hstack(means)

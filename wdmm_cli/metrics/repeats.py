@@ -12,10 +12,12 @@ from wdmm_cli.compiled import kernel
 from wdmm_cli.metrics.solvers.stacks import Stack
 from wdmm_cli.stacking import frozen
 
+_ABREAST = 32  # points that are hashed together, since each step of one hash waits for the step before
+
 
 def point_hashes(points: Points) -> NDArray[np.uint64]:
     """A uniform 64-bit number per point. Equal points share it, and others do so with chance 2⁻⁶⁴."""
-    hashes = np.zeros(len(points), np.uint64)
+    hashes = np.full(len(points), 0x9E3779B97F4A7C15, np.uint64)
     _hash_rows(frozen(points), hashes)
     return hashes
 
@@ -44,12 +46,13 @@ def merged(bags: Stack) -> Stack:
 
 @kernel(_nrt=False)
 def _hash_rows(points: Points, hashes: NDArray[np.uint64]) -> None:
-    for i in range(len(points)):
-        state = np.uint64(0x9E3779B97F4A7C15)
-        for k in range(points.shape[1]):
-            state ^= np.float64(points[i, k] + 0.0).view(np.uint64)  # adding zero makes -0.0 into 0.0
-            # The mixing step of SplitMix64 (Steele, Lea & Flood, 2014).
-            state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            state ^= state >> np.uint64(31)
-        hashes[i] = state
+    n_points, n_features = points.shape
+    for first in range(0, n_points, _ABREAST):
+        stop = first + _ABREAST if first + _ABREAST < n_points else n_points
+        for k in range(n_features):
+            for i in range(np.uint64(first), np.uint64(stop)):
+                state = hashes[i] ^ np.float64(points[i, k] + 0.0).view(np.uint64)  # adding zero makes -0.0 into 0.0
+                # The mixing step of SplitMix64 (Steele, Lea & Flood, 2014).
+                state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+                state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+                hashes[i] = state ^ (state >> np.uint64(31))

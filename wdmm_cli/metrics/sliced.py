@@ -88,6 +88,9 @@ class Sliced(Metric):
         dtype = np.float64 if self.p == 1 else bags.dtype  # only shapes keep their digits in float32
         return Slices(vectors.reshape(len(bags), -1).astype(dtype, copy=False), edges, bags.means.copy())
 
+    def prepares_quickly(self, bags: Bags) -> bool:
+        return bags.support is None and bags.offsets.item(-1) <= FEW_POINTS * len(bags)
+
     def _of_few_points(self, bags: Bags, lines: FloatArray, size: int) -> Points:
         """Bags of fewer points than bins fill only so many dimensions, and the vectors need no more."""
         if self.n_quantiles % size == 0:

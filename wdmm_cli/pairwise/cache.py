@@ -14,25 +14,26 @@ import zlib
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wdmm_cli import progress
-from wdmm_cli.bags import FloatArray, IntArray
+from wdmm_cli.bags import Bags, FloatArray, IntArray
 from wdmm_cli.errors import InputError
 from wdmm_cli.metrics.base import Metric, parameters
 from wdmm_cli.metrics.registry import metric_name
 from wdmm_cli.pairwise.fingerprint import fingerprint
 from wdmm_cli.pairwise.inventory import LABEL, SUFFIX
-from wdmm_cli.storage import atomic_file, file_stem
+from wdmm_cli.storage import atomic_file, digest, file_stem, load_archive, save_archive
 
 Digests = NDArray[np.bytes_]
 
 FORMAT = b"wdmmtil1"
 MERGE_FILES = 8  # more files than this are merged into one...
 MERGE_VALUES = 50_000  # ...if they hold fewer values than this on average, so that opening them outlasts reading them
+HUGE_BAG_BYTES = 10**6
 
 _HEAD = struct.Struct("<8sIII")  # format, rows, columns, checksum of the digests that follow
 _DIGEST = np.dtype("S16")
@@ -128,6 +129,20 @@ class Cache:
             self._warned = True
             return []
         return [path]
+
+    def prepared(self, bags: Bags) -> Any:
+        """What the metric prepares. For huge bags that is most of the work, so its summary is kept too."""
+        metric = self.metric
+        if bags.nbytes < HUGE_BAG_BYTES * len(bags) or metric.prepares_quickly(bags):
+            return metric.prepare(bags)
+        path = self.folder / f"{digest(metric.cache_keys(bags).tobytes())}.npz"
+        with suppress(InputError):
+            return metric.restore(tuple(load_archive(path, "summary", 1)[1].values()))
+        if (summary := metric.summarise(bags)) is None:
+            return metric.prepare(bags)
+        with suppress(InputError):
+            save_archive(path, "summary", 1, {}, {str(place): array for place, array in enumerate(summary)})
+        return metric.restore(summary)
 
     def merge(self, files: list[Path], rows: Digests, cols: Digests, values: FloatArray) -> None:
         """Replace `files`, if they are many and small, by one of `values`, which has all their pairs."""

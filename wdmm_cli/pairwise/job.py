@@ -52,7 +52,7 @@ class Job:
         self.symmetric = rows is cols and self.metric.symmetric
         self.pairs = len(rows) * (len(rows) + 1) // 2 if self.symmetric else len(rows) * len(cols)
         self.cache = Cache.of(cache, metric)
-        self.solver = Solver(self.metric, left, right, float(self.metric.pair_seconds(left, right)), names)
+        self.solver = Solver(self.metric, left, right, float(self.metric.pair_seconds(left, right)), names, self.cache)
         self.solved = 0  # pairs that were not in the cache
         # Sending a cheap tile's values back would take longer than computing them here.
         self.remote = on_cluster() and self.solver.pair_seconds >= CHEAP_SECONDS

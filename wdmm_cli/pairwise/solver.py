@@ -14,6 +14,7 @@ from wdmm_cli.bags import Bags, FloatArray, IntArray, Names
 from wdmm_cli.errors import ConvergenceError, InputError
 from wdmm_cli.metrics.base import Metric
 from wdmm_cli.metrics.registry import metric_name
+from wdmm_cli.pairwise.cache import Cache
 from wdmm_cli.pairwise.tiles import Chunk, Tile, rectangles
 
 PREPARED_BYTES = 768 * 2**20  # past this, the chunks used longest ago are dropped and prepared again when wanted
@@ -26,9 +27,12 @@ Key = tuple[int, Chunk]  # 0 for a chunk of the rows, 1 for one of the columns
 
 
 class Solver:
-    """Solves the tiles of one matrix from any thread, preparing each chunk once. A pickled copy starts afresh."""
+    """Solves the tiles of one matrix from any thread, preparing each chunk once. A pickled copy keeps nothing."""
 
-    def __init__(self, metric: Metric, rows: Bags, cols: Bags, pair_seconds: float, names: Names) -> None:
+    def __init__(
+        self, metric: Metric, rows: Bags, cols: Bags, pair_seconds: float, names: Names, cache: Cache | None = None
+    ) -> None:
+        self._prepare = metric.prepare if cache is None else cache.prepared
         self.metric, self.sides, self.pair_seconds, self.names = metric, (rows, cols), pair_seconds, names
         self.prepare_seconds = 0.0
         self._kept: OrderedDict[Key, tuple[Any, int]] = OrderedDict()
@@ -87,7 +91,7 @@ class Solver:
                     self._kept.move_to_end(key)
                     return self._kept[key][0]
             bags, chunk, start = self.sides[key[0]], key[1], perf_counter()
-            prepared = self.metric.prepare(bags if chunk.size == len(bags) else bags[chunk.start : chunk.stop])
+            prepared = self._prepare(bags if chunk.size == len(bags) else bags[chunk.start : chunk.stop])
             size = own_bytes(prepared, bags)
             with self._lock:
                 self.prepare_seconds += perf_counter() - start

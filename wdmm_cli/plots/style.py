@@ -84,6 +84,7 @@ def save_figure(figure: Figure, stem_path: Path) -> list[Path]:
         for path, (kind, metadata) in zip(paths, _NO_STAMPS.items(), strict=True):
             with atomic_file(path) as file:
                 figure.savefig(file, format=kind, metadata=metadata)
+            figure.set_layout_engine("none")  # laying it out again would take as long as drawing it
     if undrawn:
         progress.note(
             f"No installed font has {' '.join(undrawn[:8])}, so {paths[0]} and its PDF show boxes there. "

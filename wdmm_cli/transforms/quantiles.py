@@ -7,13 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from wdmm_cli.bags import Bags, FloatArray, Points
+from wdmm_cli.bags import Bags, FloatArray
+from wdmm_cli.metrics.batches import batches
+from wdmm_cli.parallel import borrowed_map
 from wdmm_cli.transforms.base import Transform
 from wdmm_cli.transforms.skew import quantiles
 
 LEVELS = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 EXTREMES = (0.0, 1.0)
 HUGE = 2**25  # coordinates in all the bags
+_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +38,14 @@ class Quantiles(Transform):
     levels: tuple[float, ...]
 
     def __call__(self, bags: Bags) -> Bags:
-        rows = [self._of(*bags.weighted(index)) for index in range(len(bags))]
+        rows = np.concatenate(borrowed_map(self._of, bags.runs(), bags.offsets[-1] * bags.n_features))
         return Bags.from_stacked(np.hstack((bags.means, rows)), np.ones(len(bags)))
 
-    def _of(self, points: Points, weights: FloatArray) -> FloatArray:
-        kept = slice(None) if weights.all() else weights > 0
-        return quantiles(points[kept], weights[kept], np.array(self.levels)).ravel()
+    def _of(self, bags: Bags) -> FloatArray:
+        found = np.empty((len(bags), bags.n_features, len(self.levels)))
+        for indices, points, weights in batches(bags.positive(), _AT_ONCE // bags.n_features, dtype=bags.dtype):
+            found[indices] = quantiles(points, weights, np.array(self.levels))
+        return found.reshape(len(bags), -1)
 
     @property
     def pools_shape(self) -> bool:

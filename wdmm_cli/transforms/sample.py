@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from wdmm_cli.bags import Bags, FloatArray, IntArray, Points
 from wdmm_cli.metrics.repeats import point_hashes
+from wdmm_cli.parallel import borrowed_map
 from wdmm_cli.transforms.base import Steps, Transform, applied
 
 ENOUGH_POINTS = 2048  # to show a bag's shape, though not its rarest points
@@ -33,7 +35,9 @@ class Subsample(Transform):
         if bags.sizes.max() <= self.size:
             return bags
         # Bag by bag, so that the points that are not kept are never copied.
-        points, weights = zip(*(self._of(*bags.weighted(index)) for index in range(len(bags))), strict=True)
+        numbers = bags.offsets[-1] * bags.n_features
+        samples = borrowed_map(lambda index: self._of(*bags.weighted(index)), range(len(bags)), numbers)
+        points, weights = zip(*samples, strict=True)
         return _joined(points, list(map(len, points)), weights, bags).replaced(features=bags.features, steps=bags.steps)
 
     def _of(self, points: Points, weights: FloatArray) -> tuple[Points, FloatArray]:
@@ -60,7 +64,7 @@ class InBlocks(Transform):
     steps: Steps
 
     def __call__(self, bags: Bags) -> Bags:
-        done = [applied(self.steps, some) for some in bags.runs()]
+        done = borrowed_map(partial(applied, self.steps), bags.runs(), bags.offsets[-1] * bags.n_features)
         sizes = np.concatenate([some.sizes for some in done])
         return _joined([some.points for some in done], sizes, [some.weights for some in done], bags)
 

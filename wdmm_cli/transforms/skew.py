@@ -57,16 +57,17 @@ class Root(Transform):
 
 
 def quantiles(points: Points, weights: FloatArray, levels: FloatArray) -> FloatArray:
-    """Each feature's weighted quantiles, of shape (n_features, n_levels)."""
+    """Each feature's weighted quantiles, of shape (..., n_features, n_levels), for one bag or a batch of them."""
+    columns = points.swapaxes(-1, -2).copy()
     # The margins keep rounding from choosing between two points.
     if weights.min() == weights.max():
-        columns = points.T.copy()
-        columns.sort(axis=1)
-        return columns[:, np.maximum(np.ceil((levels - 1e-9) * len(points)).astype(int) - 1, 0)].astype(np.float64)
-    order = np.argsort(points.T, axis=1)
-    shares = np.cumsum(weights[order], axis=1)
-    places = np.array([row.searchsorted(levels * row[-1] - 1e-9) for row in shares])
-    return np.take_along_axis(points.T, np.take_along_axis(order, places, axis=1), axis=1).astype(np.float64)
+        columns.sort()
+        places = np.maximum(np.ceil((levels - 1e-9) * weights.shape[-1]).astype(int) - 1, 0)
+        return columns[..., places].astype(np.float64)
+    order = columns.argsort()
+    shares = np.take_along_axis(weights[..., None, :], order, -1).cumsum(axis=-1)
+    places = np.stack([(shares >= level * shares[..., -1:] - 1e-9).argmax(axis=-1) for level in levels], axis=-1)
+    return np.take_along_axis(columns, np.take_along_axis(order, places, -1), -1).astype(np.float64)
 
 
 def _skewed(points: FloatArray, weights: FloatArray) -> bool:

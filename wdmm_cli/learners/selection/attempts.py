@@ -22,7 +22,7 @@ from wdmm_cli.learners.selection.templates import choose_templates
 from wdmm_cli.learners.selection.tuner import Candidate, Tuner
 from wdmm_cli.metrics.base import Metric, coarse
 from wdmm_cli.metrics.registry import make_metric
-from wdmm_cli.parallel import unordered_map
+from wdmm_cli.parallel import ordered_map
 from wdmm_cli.transforms.base import Steps
 from wdmm_cli.transforms.ladders import Ladder, is_plain
 from wdmm_cli.transforms.preparation import preparation
@@ -155,5 +155,4 @@ class Attempts:
         return next(iter(self.tuner.tune(machine, [view])), None)
 
     def _run(self, jobs: Sequence[Callable[[], Candidate | None]]) -> list[Candidate]:
-        found = dict(unordered_map(lambda job: job(), jobs, self.problem.n_jobs))
-        return [candidate for job in jobs if (candidate := found[job])]
+        return list(filter(None, ordered_map(lambda job: job(), jobs, self.problem.n_jobs)))

@@ -19,7 +19,7 @@ from wdmm_cli.learners.selection.averaging import average, beats
 from wdmm_cli.learners.selection.problem import Problem
 from wdmm_cli.learners.selection.streaming import core_rows
 from wdmm_cli.learners.selection.tuner import Candidate, Tuner
-from wdmm_cli.parallel import unordered_map
+from wdmm_cli.parallel import ordered_map
 
 SAMPLE_BAGS = 600
 SAMPLE_PER_STRATUM = 40  # with many classes, the sample grows to this
@@ -67,8 +67,7 @@ def promote_finalists(
         penalties = _around(one.machine.penalties, one.setting.penalty, 0, free)
         return _retuned(tuner, one, replace(one.machine, widths=widths, penalties=penalties), racing=False)[:1]
 
-    found = dict(unordered_map(retuned, range(len(finalists)), tuner.problem.n_jobs))
-    return [one for rank in range(len(finalists)) for one in found[rank]]
+    return [one for some in ordered_map(retuned, range(len(finalists)), tuner.problem.n_jobs) for one in some]
 
 
 def _finalists(

@@ -20,7 +20,7 @@ from wdmm_cli.learners.selection.chosen import Chosen, calibrated
 from wdmm_cli.learners.selection.folds import make_folds
 from wdmm_cli.learners.selection.problem import Problem
 from wdmm_cli.learners.tasks.base import Task
-from wdmm_cli.parallel import unordered_map
+from wdmm_cli.parallel import ordered_map
 
 DENSE_BAGS = 4500  # up to here every bag is a template
 CORE_BAGS = 2000  # every bag is measured against these, so for very many bags they are cut, by up to half
@@ -101,12 +101,8 @@ def _refit(
 
     pieces, grams, moments = chunks(rest), np.zeros(1), np.zeros(1)
     for start in range(0, len(pieces), 8):  # a few at a time, added in order: bounded memory and the same rounding
-        batch = range(start, min(start + 8, len(pieces)))
-        found = dict(unordered_map(lambda index: sums(pieces[index]), batch, problem.n_jobs))
-        grams, moments = (
-            sum((found[index][0] for index in batch), grams),
-            sum((found[index][1] for index in batch), moments),
-        )
+        for gram, moment in ordered_map(sums, pieces[start : start + 8], problem.n_jobs):
+            grams, moments = grams + gram, moments + moment
     weights = _best_solution(grams, moments, features(basis(check_distances)), task[check], pairs)
     coef = axes @ weights[:-1]
     return Head(basis, coef, weights[-1] - mean @ coef, pairs)

@@ -26,6 +26,7 @@ from wdmm_cli.learners.selection.streaming import DENSE_BAGS, core_and_check, re
 from wdmm_cli.learners.selection.templates import choose_templates
 from wdmm_cli.learners.selection.tuner import Tuner
 from wdmm_cli.learners.tasks.base import Task
+from wdmm_cli.parallel import lending
 from wdmm_cli.transforms.base import Steps
 from wdmm_cli.transforms.preparation import preparation
 
@@ -57,7 +58,8 @@ def train(
         if len(names) > 1 and len(np.unique(task.units[present])) < 2:
             raise InputError(f'Fewer than two training subjects have the panel "{name}". Leave its bags out.')
         problem = Problem(source.pool, rows, task[present], seed, reserved[present])
-        chosen = _choose(own, problem, len(set(names) - {COVARIATES}))
+        with lending(problem.n_jobs):
+            chosen = _choose(own, problem, len(set(names) - {COVARIATES}))
         parts.append(Part(name, chosen.members, chosen.bias, centres))
         choices.append(replace(chosen, held_out=present[chosen.held_out]))
     return replace(fuse(parts, choices, task, method.name), levels=cohort.levels if COVARIATES in names else {})

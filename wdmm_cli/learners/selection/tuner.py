@@ -20,7 +20,7 @@ from wdmm_cli.learners.model.model import Member
 from wdmm_cli.learners.selection.problem import Problem
 from wdmm_cli.learners.tasks.base import Task, group_sums
 from wdmm_cli.pairwise.distances import fitted
-from wdmm_cli.parallel import unordered_map
+from wdmm_cli.parallel import ordered_map
 from wdmm_cli.transforms.base import Finder, Lesson, Transform
 
 HOPELESS = 2.5  # standard errors behind the leader, unit for unit
@@ -142,8 +142,7 @@ class Tuner:
             assert fold is not None
             return machine.validate(bags[view], fold, settings)
 
-        found = dict(unordered_map(score, range(len(batches)), self.problem.n_jobs))
-        return np.concatenate([found[index] for index in range(len(batches))])
+        return np.concatenate(ordered_map(score, range(len(batches)), self.problem.n_jobs))
 
 
 def _ranking(errors: FloatArray) -> IntArray:

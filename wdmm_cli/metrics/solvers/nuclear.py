@@ -11,11 +11,12 @@ import numpy as np
 
 from wdmm_cli.bags import FloatArray, IntArray
 from wdmm_cli.compiled import REORDER, kernel
-from wdmm_cli.metrics.solvers.simd.lanes import DOUBLES, load, spread, store, total
+from wdmm_cli.metrics.solvers.simd.lanes import DOUBLES, load, scratch, spread, store, total
 
 _STEP = 0.28  # in log t: the rule's error is 4·exp(-π² / step) = 2e-15
 _NODES = np.exp(11 - _STEP * np.arange(168))  # for a matrix of unit norm; below the last lies 3e-16 for each σ
 _INVERSE_SQUARES = _NODES**-2
+_CLASH = 32  # rows a multiple of this many entries apart would crowd a column into a few sets of the cache
 _TAIL = 1 / (_NODES[0] * np.expm1(_STEP))  # the nodes above the first, where the integrand is 1 / t²
 
 
@@ -23,16 +24,8 @@ def nuclear_norms(products: FloatArray, row_offsets: IntArray, col_offsets: IntA
     """The norm of each block (i, j) of `products`; with `upper`, zero unless j > i."""
     norms = np.zeros((len(row_offsets) - 1, len(col_offsets) - 1))
     side = max(np.diff(row_offsets).max(), np.diff(col_offsets).max()) + 2 * DOUBLES
-    _block_norms(
-        norms,
-        products,
-        row_offsets,
-        col_offsets,
-        upper,
-        np.zeros(side * side),
-        np.zeros((4, side)),
-        np.zeros((3, len(_NODES))),
-    )
+    matrix, work, nodes = scratch(side * side), np.zeros((4, side)), np.zeros((3, len(_NODES)))
+    _block_norms(norms, products, row_offsets, col_offsets, upper, matrix, work, nodes)
     return norms
 
 
@@ -58,6 +51,7 @@ def _block_norms(
             block = block if block.shape[0] >= block.shape[1] else block.T
             height, width = block.shape
             stride, square = -(-width // DOUBLES) * DOUBLES, 0.0
+            stride += DOUBLES * (stride % _CLASH == 0)
             for r in range(height):
                 for c in range(width):
                     matrix[np.uint64(r * stride + c)] = block[r, c]

@@ -16,7 +16,7 @@ from wdmm_cli.pairwise.nearest.bounds import Pivots, Sketch, lower_bound
 from wdmm_cli.pairwise.nearest.collection import Collection, chunked, picked
 from wdmm_cli.pairwise.solver import BLOCK_SECONDS, Solver
 from wdmm_cli.pairwise.tiles import Chunk
-from wdmm_cli.parallel import unordered_map
+from wdmm_cli.parallel import ordered_map, unordered_map
 
 Found = tuple[FloatArray, IntArray]  # distances and the bags that they lead to, nearest first
 
@@ -48,8 +48,7 @@ class Index:
             def sketched(chunk: Chunk) -> Sketch:
                 return bound.sketch(self.bags[chunk.start : chunk.stop], partial(self.collection.prepared, chunk))
 
-            found = dict(unordered_map(sketched, chunks, n_jobs))
-            self.sketch = Sketch(*map(np.concatenate, zip(*(found[chunk] for chunk in chunks), strict=True)))
+            self.sketch = Sketch(*map(np.concatenate, zip(*ordered_map(sketched, chunks, n_jobs), strict=True)))
 
     def search(self, queries: Bags, k: int, n_jobs: int) -> Found:
         """The `k` nearest bags to each query. Of bags at equal distances, the earlier comes first."""

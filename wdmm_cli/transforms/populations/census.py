@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from wdmm_cli.bags import Bags, FloatArray, IntArray
 from wdmm_cli.compiled import kernel
+from wdmm_cli.parallel import WORTH_THREADS, borrowed_map
 from wdmm_cli.transforms.populations.levels import N_LEVELS, cutting_levels, parting_level
 from wdmm_cli.transforms.populations.shapes import Box
 
@@ -47,8 +49,7 @@ class Census:
         self._starts = np.concatenate(([0], np.cumsum(-(-self.sizes // 64))))
         firsts, levels = np.cumsum([0, *map(len, cuts)]), np.concatenate(cuts)
         self._bits = np.empty((len(levels), self._starts[-1]), np.uint64)
-        for bag in range(len(bags)):
-            _set_bits(self.points(bag), firsts, levels, self._bits, self._starts[bag])
+        self.each_bag(lambda bag: _set_bits(self.points(bag), firsts, levels, self._bits, self._starts[bag]))
         self._rows, self.above = np.arange(len(levels)).repeat(2), np.tile([False, True], len(levels))
         shares = (self.count(EVERYTHING, np.arange(len(self._rows)))[0] / self.sizes).mean(axis=1)
         kept = (shares > 0) & (shares <= WIDEST)
@@ -67,6 +68,10 @@ class Census:
     def exact(self) -> bool:
         """Whether the points that are counted are the bags' own."""
         return bool(self._own.all())
+
+    def each_bag(self, function: Callable[[int], None]) -> None:
+        """Make a pass over the points, given each bag's number."""
+        borrowed_map(function, range(len(self.sizes)), self.sizes.sum() * self.bags.n_features)
 
     def points(self, bag: int) -> FloatArray:
         """The equally weighted points that stand for a bag: its own, unless it is weighted or was thinned."""
@@ -92,7 +97,14 @@ class Census:
         """The points in each gate that also meet each condition, of shape (gates, conditions, bags)."""
         counts = np.zeros((len(self.sizes), len(gates), len(conditions)), np.float32)
         flips = np.where(self.above, np.uint64(0), ~np.uint64(0))
-        _count(self._bits, self._starts, self.sizes, self._rows, flips, gates, conditions, counts)
+        work = self.words * len(gates) * (gates.shape[1] + len(conditions))
+        step = int(len(counts) / (1 + work / WORTH_THREADS)) + 1
+
+        def count_from(first: int) -> None:
+            starts, some = self._starts[first:], slice(first, first + step)
+            _count(self._bits, starts, self.sizes[some], self._rows, flips, gates, conditions, counts[some])
+
+        borrowed_map(count_from, range(0, len(counts), step), work)
         return counts.transpose(1, 2, 0)
 
     def gate(self, conditions: tuple[int, ...]) -> Box:

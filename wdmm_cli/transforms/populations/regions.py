@@ -72,9 +72,12 @@ def _balls(census: Census, standard: _Standard, pool: Singles, count: int) -> tu
     limits = np.ascontiguousarray(limits * 1.001 + 1e-3 * pool.shape[1] ** 0.5, np.float32)
     counts = np.zeros((len(census.sizes), *limits.shape), np.float32)
     doubled, gaps = np.ascontiguousarray(-2 * anchors.T), limits - (anchors**2).sum(axis=1)
-    for bag, total in enumerate(counts):
+
+    def count_in(bag: int) -> None:
         for some in map(standard, _pieces(census.points(bag), count)):
-            _count_within(some @ doubled, np.einsum("ij,ij->i", some, some), gaps, total)
+            _count_within(some @ doubled, np.einsum("ij,ij->i", some, some), gaps, counts[bag])
+
+    census.each_bag(count_in)
     centres, radii = standard.middle + anchors * standard.spreads, np.sqrt(limits).tolist()
     balls = [Ball(one, standard.factors, radius) for row in radii for one, radius in zip(centres, row, strict=True)]
     return balls, counts.reshape(len(counts), -1)
@@ -88,11 +91,15 @@ def _clusters(census: Census, standard: _Standard, pool: Singles) -> tuple[list[
     bounds = np.cumsum([0, *map(len, levels)])
     counts, every = np.zeros((len(census.sizes), bounds[-1]), np.float32), np.vstack([pool[:0], *levels])
     doubled, lengths = np.ascontiguousarray(-2 * every.T, np.float32), (every**2).sum(axis=1).astype(np.float32)
-    for bag, total in enumerate(counts if levels else ()):
+
+    def count_in(bag: int) -> None:
         points = census.points(bag)[:: -(-census.sizes[bag] // SAMPLE)]
         for some in map(standard, _pieces(points, len(every))):
-            _count_nearest(some @ doubled + lengths, bounds, total)
-        total *= census.sizes[bag] / len(points)
+            _count_nearest(some @ doubled + lengths, bounds, counts[bag])
+        counts[bag] *= census.sizes[bag] / len(points)
+
+    if levels:
+        census.each_bag(count_in)
     placed = [standard.middle + centres * standard.spreads for centres in levels]
     return [Cluster(centres, standard.factors, cell) for centres in placed for cell in range(len(centres))], counts
 

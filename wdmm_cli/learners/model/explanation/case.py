@@ -136,7 +136,10 @@ class Case:
         found, strengths = {}, {}
         for side, among in self._sides(owners).items():
             rates, points = self.rates(part, self.sides[side][None], others), among.repeat(bags.sizes)
-            found[side], strengths[side] = traced(bags, rates, points), np.sqrt(np.mean(rates[points].clip(0) ** 2))
+            # Among bags that are all of one class, the outputs differ mostly by chance.
+            leanings = self.outputs[owners] @ self.sides[side] if len(self.model.bias) == 1 or not among.all() else None
+            found[side] = traced(bags, rates, points, leanings)
+            strengths[side] = np.sqrt(np.mean(rates[points].clip(0) ** 2))
         for side, gate in found.items():
             if gate and share * strengths[side] >= LEAST_SHARE * sum(strengths.values()):
                 yield Named(

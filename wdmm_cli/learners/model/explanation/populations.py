@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from wdmm_cli.bags import Bags, BoolArray, FloatArray
 from wdmm_cli.learners.model.explanation.branches import STAND_INS
@@ -15,7 +16,7 @@ from wdmm_cli.learners.tasks.readouts import Probabilities, Readout
 from wdmm_cli.transforms.base import Steps, applied
 from wdmm_cli.transforms.populations.describe import Portrait, distinct, outline, words
 from wdmm_cli.transforms.populations.frequencies import Frequencies
-from wdmm_cli.transforms.populations.shapes import Box, Population, members
+from wdmm_cli.transforms.populations.shapes import Box, Population, frequencies, members
 from wdmm_cli.transforms.registry import transform_class, transform_name
 from wdmm_cli.transforms.sample import pooled_sample
 
@@ -23,6 +24,7 @@ LEAST_SHARE = 0.05  # of the say, under which a population is not worth naming
 LEAST_MATCH = 0.25
 HELD = 0.8, 0.5, 0.25  # the highest-scoring points hold one of these shares of the squares of all positive scores
 BETTER = 1.2  # how much better a gate round fewer of them must match
+LEAST_CORRELATION, LUCK, FEWEST_BAGS = 0.4, 0.02, 4  # for a gate's frequency to count as following the outputs
 COMPARED = 2**20  # coordinates, on which populations are told apart
 SAMPLE = 200_000  # points, from which their threshold is read
 
@@ -86,20 +88,36 @@ def merged(counted: list[Reliance], bags: Bags, readout: Readout) -> list[Relian
     return [copies[0]._replace(share=sum(one.share for one in copies)) for copies in groups]
 
 
-def traced(bags: Bags, rates: FloatArray, among: BoolArray) -> tuple[Population, Portrait] | None:
-    """The gate round the points with the highest scores for their weight, `among` those of some bags, if one fits."""
+def traced(
+    bags: Bags, rates: FloatArray, among: BoolArray, leanings: FloatArray | None
+) -> tuple[Population, Portrait] | None:
+    """The gate round the points with the highest scores for their weight, `among` those of some bags, if one fits.
+
+    Points may score high in every bag alike, and so decide nothing. Given the bags' `leanings` towards the side that is
+    scored, a gate's frequency must therefore rise with them.
+    """
     rows = np.flatnonzero(among & (rates > 0))
     rows = rows[:: len(rows) // SAMPLE + 1]
     if not len(rows):
         return None
     rows = rows[np.argsort(-rates[rows])]
     held = np.cumsum(rates[rows] ** 2 * bags.weights[rows])
-    box, match = Box((), (), ()), 0.0
+    box, match, merit = Box((), (), ()), 0.0, 0.0
     for least in dict.fromkeys(rates[rows[held.searchsorted(np.array(HELD) * held[-1])]]):
-        if match * BETTER < 1:  # A point that scores nearly as high is no stray.
-            other = outline(bags, rates >= least, among & ((rates >= least) | (rates < least / 2)))
-            box, match = other if other[1] > BETTER * match else (box, match)
-    return (box, Portrait(words(box, bags), "outline", match)) if match >= LEAST_MATCH else None
+        if merit * BETTER < 1:  # A point that scores nearly as high is no stray.
+            other, fit = outline(bags, rates >= least, among & ((rates >= least) | (rates < least / 2)))
+            if fit >= LEAST_MATCH and (own := fit * _agreement(other, bags, leanings)) > BETTER * merit:
+                box, match, merit = other, fit, own
+    return (box, Portrait(words(box, bags), "outline", match)) if merit else None
+
+
+def _agreement(box: Box, bags: Bags, leanings: FloatArray | None) -> float:
+    """The correlation of a gate's frequency with the leanings; 0 if it is weak or may be luck, and 1 if untestable."""
+    if leanings is None or len(bags) < FEWEST_BAGS or not np.ptp(leanings):
+        return 1.0
+    shares, critical = frequencies([box], bags)[:, 0], stdtrit(len(bags) - 2, 1 - LUCK)
+    correlation = float(np.corrcoef(shares, leanings)[0, 1]) if np.ptp(shares) else 0.0
+    return correlation * (correlation >= max(LEAST_CORRELATION, critical / np.hypot(critical, np.sqrt(len(bags) - 2))))
 
 
 def sightings(model: Model) -> list[dict[str, Any]]:

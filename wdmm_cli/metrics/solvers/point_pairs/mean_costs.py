@@ -14,7 +14,14 @@ from typing import Any
 import numpy as np
 
 from wdmm_cli.compiled import REORDER, kernel
-from wdmm_cli.metrics.solvers.point_pairs.panels import PackedRows, Pairing, PointPanel, fill_squares, squares_seconds
+from wdmm_cli.metrics.solvers.point_pairs.panels import (
+    PackedRows,
+    Pairing,
+    PointPanel,
+    fill_squares,
+    in_one_precision,
+    squares_seconds,
+)
 from wdmm_cli.metrics.solvers.simd.exponential import one_minus_exp2
 from wdmm_cli.metrics.solvers.simd.groups import ROWS, group_size, load_group, roots
 from wdmm_cli.metrics.solvers.simd.lanes import inlined, rolled, scratch, store
@@ -36,7 +43,10 @@ def mean_costs(rows: Stack, cols: Stack, bandwidth: float | None, *, upper: bool
 
 def cost_matrix(x: Points, y: Points, bandwidth: float | None) -> FloatArray:
     """The cost for each pair of points."""
-    return mean_costs(singletons(x), singletons(y), bandwidth)
+    if x is not y:
+        return mean_costs(singletons(x), singletons(y), bandwidth)
+    half = mean_costs(singletons(x), singletons(x), bandwidth, upper=True)
+    return half + half.T
 
 
 def own_costs(bags: Stack, bandwidth: float | None) -> FloatArray:
@@ -48,8 +58,7 @@ def own_costs(bags: Stack, bandwidth: float | None) -> FloatArray:
 
 def squared_distances(x: Points, y: Points, *, upper: bool = False) -> FloatArray:
     """Between the rows of two arrays, however long those are; `upper` is as for `mean_costs`."""
-    if x.dtype != y.dtype:  # once, and not for each range of coordinates
-        x, y = x.astype(DOUBLE, copy=False), y.astype(DOUBLE, copy=False)
+    x, y = in_one_precision(x, y)
     squares, rows, length = np.zeros((len(x), len(y))), singletons(x), x.shape[1]
     cols, depth = rows if x is y else singletons(y), math.ceil(length / math.ceil(length / _DEPTH)) if length else 1
     for first in range(0, length if squares.size else 0, depth):

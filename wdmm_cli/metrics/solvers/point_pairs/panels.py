@@ -64,18 +64,12 @@ class PointPanel(NamedTuple):
 
 
 class Pairing:
-    """Two stacks, made ready to be compared on a range of their features.
-
-    The work is in float32 if both stacks are, unless their coordinates or the `length` that matters are extreme.
-    """
+    """Two stacks, made ready to be compared. For a range of `features`, their points must be `in_one_precision`."""
 
     def __init__(self, rows: Stack, cols: Stack, length: float | None = None, features: range | None = None) -> None:
-        x, y = rows.points, cols.points
+        x, y = (rows.points, cols.points) if features else in_one_precision(rows.points, cols.points, length)
         self.features = range(x.shape[1]) if features is None else features
         used = slice(self.features.start, self.features.stop)
-        tables = [side[:, used] for side in ([x] if x is y else [x, y])]
-        if not (x.dtype == y.dtype == SINGLE and _fit_singles(tables, length)):
-            x, y = x.astype(DOUBLE, copy=False), y.astype(DOUBLE, copy=False)
         self.dtype, self.cols = x.dtype, Stack(frozen(y), frozen(cols.weights), cols.offsets)
         count, group = len(self.features), GROUP_BYTES // x.itemsize
         self.centre = rough_median(y[:, used]) if count > DIRECT_FEATURES else np.zeros(count, x.dtype)
@@ -119,9 +113,14 @@ def tree_seconds(n_features: int) -> float:
     return 4e-7 * 1.6 ** min(n_features, 100)
 
 
-def _fit_singles(tables: list[Points], length: float | None) -> bool:
-    extent = max(max(-table.min(), table.max()) for table in tables)
-    return all(SINGLE_LENGTHS[0] <= value <= SINGLE_LENGTHS[1] for value in (float(extent), length or 1))
+def in_one_precision(x: Points, y: Points, length: float | None = None) -> tuple[Points, Points]:
+    """Float32 if both are, unless their coordinates or the `length` that matters are extreme; else float64."""
+    if x.dtype == y.dtype == SINGLE:
+        extent = max(max(-side.min(initial=0), side.max(initial=0)) for side in ([x] if x is y else [x, y]))
+        if all(SINGLE_LENGTHS[0] <= value <= SINGLE_LENGTHS[1] for value in (float(extent), length or 1)):
+            return x, y
+    wide = x.astype(DOUBLE, copy=False)
+    return wide, wide if x is y else y.astype(DOUBLE, copy=False)
 
 
 @kernel(fastmath={"contract"}, _nrt=False)
