@@ -12,6 +12,7 @@ from benchmarks.harness import markdown_table, versions, write_section
 from benchmarks.workers import pinned_peers
 
 PACKAGES = ("wdmm", "numba", "numpy", "scipy", "scikit-learn", "POT")
+LIBRARIES = ("POT", "lapx", "wasserstein", "OTT-JAX", "CAJAL", "SimSIMD", "SciPy", "NumPy")
 SLOWER = 1.05
 COLUMNS = "{:<34} {:>7} {:>6} {:<10} {:>9} {:>9} {:>7} {:>7} {:>5} {:>7}  {}"
 HEADER = COLUMNS.format(
@@ -76,6 +77,11 @@ def _by_metric(outcome: Outcome) -> tuple[str, str]:
     return f"{size} points, {features[:-1]} features, {''.join(precision) or 'float64'}", metric
 
 
+def _library(route: str) -> str:
+    """The results file says which of a library's routes was the fastest."""
+    return next((name for name in LIBRARIES if name in route), route)
+
+
 def _grid(outcomes: list[Outcome], title: str, place: Callable[[Outcome], tuple[str, str]]) -> str:
     """Each outcome at its line and column, with the peers that were fastest somewhere along the line."""
     lines: dict[str, dict[str, Outcome]] = {}
@@ -88,23 +94,30 @@ def _grid(outcomes: list[Outcome], title: str, place: Callable[[Outcome], tuple[
         [
             {title: name}
             | {column: _cell(found[column]) if column in found else "" for column in columns}
-            | {"Fastest peers": "; ".join(dict.fromkeys(outcome.peer for outcome in found.values() if outcome.peer))}
+            | {"Fastest peers": "; ".join(dict.fromkeys(_library(one.peer) for one in found.values() if one.peer))}
             for name, found in lines.items()
         ]
     )
 
 
+def _adds(over_pot: Outcome, ledger: Ledger) -> bool:
+    """Whether a comparison with POT alone says more than its row does, where POT may be the fastest peer anyway."""
+    return all(
+        one.peer != over_pot.peer for one in ledger.outcomes() if one.name == over_pot.name.replace("-over-pot", "")
+    )
+
+
 def write_tables(ledger: Ledger) -> None:
     """Put the results file's figures in the manual."""
-    outcomes = ledger.outcomes()
+    outcomes = [outcome for outcome in ledger.outcomes() if "-over-" not in outcome.name or _adds(outcome, ledger)]
     wide = [outcome for outcome in outcomes if outcome.product_share > 0]
     sized = [outcome for outcome in outcomes if _by_case(outcome)[1].isdigit() and not outcome.product_share > 0]
     named = [outcome for outcome in outcomes if not _by_case(outcome)[1].isdigit()]
     ahead = sum(outcome.ratio >= 1 and outcome.accurate for outcome in outcomes)
     method = f"Settings: {ledger.said('settings')}. Versions: {ledger.said('versions')}."
     sections = {
-        "distances": f"wdmm is the faster on {ahead} of {len(outcomes)} rows. {_since_release(outcomes)}\n\n"
-        f"{method}\n\nHardware: {ledger.said('hardware')}.",
+        "distances": f"wdmm is the faster on {ahead} of {len(outcomes)} rows.\n\n{method}\n\n"
+        f"Hardware: {ledger.said('hardware')}.",
         "distances-sized": sized and _grid(sized, "Work, by points per bag", _by_case),
         "distances-wide": wide and _grid(wide, "Bags", _by_metric),
         "distances-named": named and _grid(named, "Work, by data", _by_case),
