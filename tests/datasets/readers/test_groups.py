@@ -1,5 +1,7 @@
 """Bags that are not independent: columns that are linked, and columns that stop learning until they are explained."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -161,3 +163,49 @@ def test_folders_of_patients_are_checked(write, tmp_path, header):
             read_dataset(tmp_path / folder, **options)
         assert len(set(read_dataset(tmp_path / folder, group=column, **options).groups)) == 12
     assert len(set(read_dataset(tmp_path / "flat", labels=sheet, group="tube,Subfolder").groups)) == 12
+
+
+def mistyped(column, names, rows):
+    """A cohort in which these rows name another person."""
+    frame = cohort(**{column: names[PERSON]}).reset_index(drop=True)
+    frame.loc[rows, column] = names[-1]
+    return frame
+
+
+NAMES = {"text": np.array([f"P{person}" for person in range(13)]), "numbers": np.arange(13)}
+
+
+@pytest.mark.parametrize("names", NAMES.values(), ids=NAMES)
+@pytest.mark.parametrize("rows", [[9], [10], [11, 40, 77]])
+def test_a_mistyped_patient_stops_reading(tmp_path, names, rows):
+    mistyped("patient", names, rows).to_csv(path := tmp_path / "cells.csv", index=False)
+    with pytest.raises(InputError, match=rf'cells\.csv, line {rows[0] + 2}: bag "b3" has two .*--ignore "patient"'):
+        read_dataset(path)
+    for cure in ({"ignore": "patient"}, {"group": "none"}):
+        assert read_dataset(path, **cure).groups is None
+
+
+@pytest.mark.parametrize("names", NAMES.values(), ids=NAMES)
+def test_a_slip_does_not_hide_patients_under_another_name(names):
+    frame = mistyped("who", names, [10])
+    with pytest.raises(InputError, match='--group "who"'):
+        read_dataset(frame)
+    assert read_dataset(frame, group="none").facts == {}
+    for role in ("group", "batch"):
+        with pytest.raises(InputError, match='bag "b3" has two') as caught:
+            read_dataset(frame, **{role: "who"})
+        assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)  # as when a worker raises it
+
+
+def test_a_slip_in_the_column_that_joins_a_sheet_is_named():
+    sheet = pd.DataFrame({"who": NAMES["text"][:12], "label": LABEL[::3]})
+    with pytest.raises(InputError, match='bag "b3" has two groups, "P1" and "P12"'):
+        read_dataset(mistyped("who", NAMES["text"], [10]).drop(columns="label"), labels=sheet)
+
+
+def test_people_who_vary_within_bags_or_have_one_bag_each_are_no_groups():
+    pooled = read_dataset(mistyped("donor", NAMES["text"], np.arange(0, 108, 6)))
+    assert (pooled.groups, pooled.facts) == (None, {})
+    single = cohort(patient=[f"P{place}" for place in range(36)]).reset_index(drop=True)
+    single.loc[10, "patient"] = "P33x"
+    assert read_dataset(single).groups is None

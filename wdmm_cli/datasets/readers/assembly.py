@@ -50,7 +50,8 @@ def assemble(name: str, table: Table, sheet: Table | None, options: ReadOptions)
     own = [fact.column for fact in covariates.values() if fact.table is table]
     features, left_out = _features(parts, elsewhere + own, facts, options)
     used += table.columns("weight") + [home.roles["bag"] for home, _ in sources if len(home.columns("bag")) == 1]
-    others = other_facts(sources, [*used, *(column for columns in features for column in columns)], options)
+    used += [column for columns in features for column in columns]
+    others, nearly = other_facts(sources, used, options)
 
     measured = [measure(part, columns, wanted) for part, columns in zip(parts, features, strict=True)]
     present = np.isin(np.arange(len(ids)), np.concatenate([one.panel.owners for one in measured]))
@@ -72,7 +73,8 @@ def assemble(name: str, table: Table, sheet: Table | None, options: ReadOptions)
         point_numbers=_point_numbers(measured),
     )
     if dataset.labels is not None and options.model_features is None and (options.labelled or options.learning):
-        check_groups(dataset, grouped_by, unasked, options)
+        tested = dataset.facts | {column: other[present] for column, other in nearly.items()}
+        check_groups(replace(dataset, facts=tested), grouped_by, unasked, options)
     columns: dict[str, str] = {role: ", ".join(table.columns(role)) for role in ("bag", "weight")}
     columns |= {role: fact.column for role, fact in facts.items()}
     columns |= {"group": ", ".join(grouped_by), "panel": "".join(panel_columns[-1:])}

@@ -34,6 +34,7 @@ from wdmm_cli.examples import Facts
 Sources = list[tuple[Table, Membership]]  # the sheet, if there is one, and then the points
 
 _GENOTYPE = re.compile(r"(([a-z])[/|]?\2\W*)+")  # in AA, Aa and aa, letter case is the whole difference
+_ONE_IN = 4  # bags, at most, may have a second value in a column that is meant to have one for each
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,17 @@ class Fact:
         return np.array(self.texts)
 
 
+class SlipError(InputError):
+    """A column has two values in a few bags, and one in all the others. `usual` has each bag's commonest."""
+
+    def __init__(self, problem: str, cure: str, usual: Fact) -> None:
+        super().__init__(f"{problem} {cure}")
+        self.problem, self.usual = problem, usual
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputError, self.args  # the table need not travel between processes
+
+
 def read_fact(table: Table, column: str, role: str, bags: Membership, options: ReadOptions) -> Fact:
     """A column's one value per bag. Rows that leave it blank are no conflict, and rows of no bag have the owner -1."""
     values, distinct = row_texts(table, column, role, options)
@@ -84,13 +96,22 @@ def read_fact(table: Table, column: str, role: str, bags: Membership, options: R
         owner = bags.owners[clashes[0]]
         rows = np.flatnonzero((bags.owners == owner) & (values > 0))
         other = rows[values[rows] != values[rows[0]]][0]
+        first, second = values[rows[0]], values[other]
+        odd = rows[0] if np.sum(values[rows] == first) == 1 < np.sum(values[rows] == second) else other
         what = f"{role}s" if role in ("label", "group") else f'values of "{column}"'
-        cure = " If a bag has a label when any of its points has it, name that label with --any-label."
-        raise InputError(
-            f'{table.where(other)}: bag "{bags.ids[owner]}" has two {what}, "{distinct[values[rows[0]]]}" and '
-            f'"{distinct[values[other]]}". Correct one, or use --bag for a column that identifies one sample.'
-            f"{cure if role == 'label' and options.any_label is None else ''}"
-        )
+        both = f'"{distinct[first]}" and "{distinct[second]}"'
+        problem = f'{table.where(odd)}: bag "{bags.ids[owner]}" has two {what}, {both}.'
+        cure = "Correct one, or use --bag for a column that identifies one sample."
+        if role == "label" and options.any_label is None:
+            cure += " If a bag has a label when any of its points has it, name that label with --any-label."
+        mixed = np.unique(bags.owners[clashes])
+        if _ONE_IN * len(mixed) > np.sum(np.bincount(bags.owners[values > 0]) > 1):
+            raise InputError(f"{problem} {cure}")
+        rows = np.flatnonzero(np.isin(bags.owners, mixed) & (values > 0))
+        counts = pd.DataFrame({"bag": bags.owners[rows], "place": values[rows]}).value_counts(ascending=True)
+        for owner, place in counts.index:  # a bag's commonest comes last
+            texts[owner] = distinct[place]
+        raise SlipError(problem, cure, Fact(table, column, bags.ids, texts))
     return Fact(table, column, bags.ids, texts)
 
 
@@ -191,9 +212,13 @@ def respelled(texts: list[str], levels: list[str]) -> list[str]:
     return [spellings.get(text) or spellings.get(folded(text), text) for text in texts]
 
 
-def other_facts(sources: Sources, used: Collection[str], options: ReadOptions) -> Facts:
-    """Every column that has one value in each bag, and that is neither `used` nor ignored."""
+def other_facts(sources: Sources, used: Collection[str], options: ReadOptions) -> tuple[Facts, Facts]:
+    """Every column that has one value in each bag, and that is neither `used` nor ignored; and those that nearly have.
+
+    The latter have each bag's commonest value, so that a slip cannot hide patients from the test for groups.
+    """
     facts: Facts = {}
+    nearly: Facts = {}
     taken = set(map(folded, used))
     for table, bags in sources:
         spare = set(table.names) - {*(table.features or ()), *table.select(options.ignore or (), "ignore", False)}
@@ -205,19 +230,23 @@ def other_facts(sources: Sources, used: Collection[str], options: ReadOptions) -
                 continue
             try:
                 values = as_values(read_fact(table, name, "fact", bags, options).texts)
+            except SlipError as slip:
+                nearly[name] = as_values(slip.usual.texts)
+                continue
             except InputError:  # it varies within a bag
                 continue
             if known(values).any():
                 facts[name] = values
                 taken.add(folded(name))
-    return facts
+    return facts, nearly
 
 
 def _plainly_varies(column: pd.Series, head: slice | IntArray, owners: IntArray) -> bool:
     """A quick look at the first rows, which spares reading every id and measurement as text."""
     if column.dtype.kind in "iuf":
         steps = np.diff(as_numbers(column)[head].astype(float))
-        return bool((np.abs(steps[(np.diff(owners) == 0) & (owners[1:] >= 0)]) > 0).any())
+        changes = np.sum(np.abs(steps[(np.diff(owners) == 0) & (owners[1:] >= 0)]) > 0)
+        return bool(changes > 4 + 2 * np.count_nonzero(np.diff(owners)) / _ONE_IN)  # a slip makes two
     codes = pd.factorize(column.iloc[head])[0]
     rows = (codes >= 0) & (owners >= 0)
     pairs = np.unique(owners[rows].astype(np.int64) * len(codes) + codes[rows])

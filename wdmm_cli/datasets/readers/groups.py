@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from wdmm_cli.bags import IntArray
 from wdmm_cli.datasets.dataset import Dataset, counted, known, listed
 from wdmm_cli.datasets.readers.cells import folded
-from wdmm_cli.datasets.readers.facts import Fact, Sources, read_fact
+from wdmm_cli.datasets.readers.facts import Fact, SlipError, Sources, read_fact
 from wdmm_cli.datasets.readers.options import ReadOptions
 from wdmm_cli.datasets.readers.roles import is_none, names_people
 from wdmm_cli.errors import InputError
@@ -43,13 +42,25 @@ def group_columns(sources: Sources, used: Collection[str], options: ReadOptions)
         return list(facts.values())
     for table, bags in sources:
         taken = {*facts, *map(folded, (*used, *table.select(options.ignore or (), "ignore", False)))}
-        for name in filter(names_people, table.names):
-            with suppress(InputError):  # it varies within a bag
-                fact = read_fact(table, name, "group", bags, options)
-                people = list(filter(None, fact.texts))
-                if folded(name) not in taken and 1 < len(set(people)) < len(people):
+        features = table.select(options.features or (), "features", False)
+        for name in (name for name in table.names if names_people(name) and folded(name) not in taken):
+            try:
+                if _is_shared(fact := read_fact(table, name, "group", bags, options)):
                     facts[folded(name)] = fact
+            except SlipError as slip:
+                if _is_shared(slip.usual) and name not in features:
+                    raise InputError(
+                        f'{slip.problem} Other bags have one "{name}" each, and those that share it must stay on one '
+                        f'side of every split. Correct the cell, or give --ignore "{name}" if the column is no group.'
+                    ) from slip
+            except InputError:  # it varies within bags
+                continue
     return list(facts.values())
+
+
+def _is_shared(fact: Fact) -> bool:
+    people = list(filter(None, fact.texts))
+    return 1 < len(set(people)) < len(people)
 
 
 def linked(facts: list[Fact]) -> NDArray[np.str_]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pandas as pd
 from wdmm_cli.bags import IntArray
 from wdmm_cli.datasets.dataset import counted, listed
 from wdmm_cli.datasets.readers.cells import coded, folded
-from wdmm_cli.datasets.readers.facts import Fact, read_fact
+from wdmm_cli.datasets.readers.facts import Fact, SlipError, read_fact
 from wdmm_cli.datasets.readers.membership import Membership, joined
 from wdmm_cli.datasets.readers.options import ReadOptions
 from wdmm_cli.datasets.readers.registry import bare_name, is_workbook, prepared, read_table
@@ -74,8 +73,10 @@ def _by_name(sheet: Table, table: Table, bags: Membership, options: ReadOptions)
     best = max(reach, key=reach.__getitem__, default=())
     if options.key is not None or reach.get(tuple(sheet.columns("bag"))):
         best = next(iter(matches))
-    for column, shared in _shared_columns(sheet, table, bags, options):
+    for column, shared, slip in _shared_columns(sheet, table, bags, options):
         if reach.get(best, 0) <= len(bags.ids) / 2 or best == (column,):
+            if slip:
+                raise slip
             return _with_a_row_per_bag(sheet, column, shared, table.notes)
     if not reach.get(best):
         where = f'"{best[0]}" in {sheet.path} does not name' if options.key else f"No column of {sheet.path} names"
@@ -138,8 +139,13 @@ def _check_no_respelled_rival(sheet: Table, counter: str, owners: IntArray, ids:
             )
 
 
-def _shared_columns(sheet: Table, table: Table, bags: Membership, options: ReadOptions) -> Iterator[tuple[str, Fact]]:
-    """The sheet's columns that have each value once and that the table has too, with each bag's value there."""
+def _shared_columns(
+    sheet: Table, table: Table, bags: Membership, options: ReadOptions
+) -> Iterator[tuple[str, Fact, SlipError | None]]:
+    """The sheet's columns that have each value once and that the table has too, with each bag's value there.
+
+    One that has a second value in a few bags comes with the error to raise if the sheet is to be joined on it.
+    """
     for column in sheet.select([options.key], "key", required=False) if options.key else sheet.names:
         name = table.find(column) if sheet.named and table.named and not is_position(column) else None
         if (
@@ -147,13 +153,14 @@ def _shared_columns(sheet: Table, table: Table, bags: Membership, options: ReadO
             and name != table.roles.get("bag" if len(table.columns("bag")) == 1 else "")
             and sheet.frame[column].is_unique
         ):
-            with suppress(InputError):  # it varies within a bag
-                fact = read_fact(table, name, "group", bags, options)
-                if (
-                    column != sheet.roles.get("label")
-                    and (_owners(fact.texts, coded(sheet.frame[column])[1]) >= 0).any()
-                ):
-                    yield column, fact
+            try:
+                fact, slip = read_fact(table, name, "group", bags, options), None
+            except SlipError as error:
+                fact, slip = error.usual, error
+            except InputError:  # it varies within bags
+                continue
+            if column != sheet.roles.get("label") and (_owners(fact.texts, coded(sheet.frame[column])[1]) >= 0).any():
+                yield column, fact, slip
 
 
 def _with_a_row_per_bag(sheet: Table, column: str, shared: Fact, notes: list[str]) -> tuple[Table, IntArray]:
