@@ -165,3 +165,10 @@ def test_sorted_flags_and_clusters_survive_but_a_varying_number_of_images_does_n
     clusters = np.where(BAG % 2, np.digitize(STEP, [22, 32]), np.digitize(STEP, [8, 18]))
     flag = by_bag(np.random.default_rng(0).integers(2, size=480))
     assert features({"q": flag, "r": clusters, "s": STEP // np.where(BAG % 2, 10, 20)}) == {"q", "r"}
+
+
+def test_regular_ticks_with_starts_that_differ_are_a_clock_unless_they_are_in_order():
+    bag, step = np.divmod(np.arange(2400), 200)
+    ticks = {"q": (step + 80 * (bag % 2) + 4 * bag) / 2, "axis": 400 + 2.5 * step + bag / 7}
+    assert features(ticks, bag, shuffled=True) == {"axis"}
+    assert features(ticks, bag) == {"q", "axis"}

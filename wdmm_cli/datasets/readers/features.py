@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from wdmm_cli.datasets.dataset import counted, listed
 from wdmm_cli.datasets.readers.categories import POSITION, bin_position, feature_name
 from wdmm_cli.datasets.readers.cells import as_numbers, folded, is_dressed_number, is_gap, marks, tidy, words
-from wdmm_cli.datasets.readers.excerpts import sample_rows
+from wdmm_cli.datasets.readers.columns import Columns, ExcerptedColumns
 from wdmm_cli.datasets.readers.membership import Membership
 from wdmm_cli.datasets.readers.options import ReadOptions
 from wdmm_cli.datasets.readers.patterns import CLOCK, COUNTER, NEARLY_PER_BAG, PART, PER_BAG, find_patterns
@@ -55,9 +55,7 @@ def choose_features(
         reasons = dict.fromkeys(free, "not asked for")
     else:
         reasons = dict.fromkeys(varying, "in the label sheet") | dict.fromkeys(ignored, "ignored")
-        reasons |= _screened(
-            table, bags, [name for name in free if name not in reasons], targets, bool(options.histograms)
-        )
+        reasons |= _screened(table, bags, [name for name in free if name not in reasons], targets, options)
         chosen = [name for name in free if name not in reasons]
     kept = set(chosen)
     left_out = {name: reasons[name] for name in free if name not in kept}
@@ -157,7 +155,7 @@ def _for_model(table: Table, options: ReadOptions, free: list[str]) -> list[str]
 
 
 def _screened(
-    table: Table, bags: Membership, names: list[str], targets: list[NDArray[np.str_]], histograms: bool
+    table: Table, bags: Membership, names: list[str], targets: list[NDArray[np.str_]], options: ReadOptions
 ) -> dict[str, str]:
     """The reason to leave out each column that has one."""
     if table.features is not None:
@@ -168,7 +166,7 @@ def _screened(
         if reason := table.technical.get(name) or _by_name(table, name) or _by_type(table.frame[name]):
             reasons[name] = reason
     rest = [name for name in names if name not in reasons]
-    if histograms:
+    if options.histograms:
         # Counts of bins have no rows to be regular over. Beside bins that are numbers, a word names something else.
         bins = {name for name in rest if bin_position(table, name) is not None}
         if 2 * len(bins) > len(rest):
@@ -179,10 +177,11 @@ def _screened(
                     "by one number too, or leave it out with --ignore."
                 )
             return reasons | {name: "not a bin" for name in rest if name not in bins}
-        found = find_patterns(table, rest, [], bags, targets)
+        found = find_patterns(Columns(table, bags), rest, [], targets)
         return reasons | found | _not_counts(table.frame[[name for name in rest if name not in found]])
     ids = [name for name, reason in reasons.items() if reason in ("text", "ids")]
-    patterns = (_patterns_in_excerpts if table.excerpts else find_patterns)(table, rest, ids, bags, targets)
+    columns = ExcerptedColumns(table, bags, rest + ids, options.cache) if table.excerpts else Columns(table, bags)
+    patterns = find_patterns(columns, rest, ids, targets)
     # Points on a line may well be 0, 1, 2, ...: a column is left out only beside a likelier one that varies.
     within_bags = (None, COUNTER, CLOCK, PART)
     for tolerated in ((None,), within_bags, (*within_bags, NEARLY_PER_BAG, PER_BAG)):
@@ -191,17 +190,6 @@ def _screened(
     if kept := [name for name in patterns if patterns[name] in tolerated]:
         table.notes.append(f"Kept {listed(kept)} (perhaps {patterns[kept[0]]}), as no other column varies.")
     return reasons | {name: pattern for name, pattern in patterns.items() if pattern not in tolerated}
-
-
-def _patterns_in_excerpts(
-    table: Table, names: list[str], texts: list[str], bags: Membership, targets: list[NDArray[np.str_]]
-) -> dict[str, str]:
-    """Counting shows from one row to the next. Clocks, and what holds throughout a bag, show only over all of it."""
-    first, spread = (
-        find_patterns(table.of_rows(rows), names, texts, Membership(bags.ids, bags.owners[rows]), targets)
-        for rows in sample_rows(table)
-    )
-    return spread | {name: pattern for name, pattern in first.items() if pattern in (COUNTER, PART)}
 
 
 def _not_counts(frame: pd.DataFrame) -> dict[str, str]:

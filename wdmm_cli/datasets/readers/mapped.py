@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import mmap
 import tempfile
 import threading
 import time
 import weakref
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,14 +17,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wdmm_cli.errors import InputError
+from wdmm_cli.storage import check_writable
 
 RESIDENT = 2**28  # bytes that the process may grow by before a file's pages are let go
+_CURES: dict[int | None, str] = {
+    errno.EFBIG: "Lift the limit on the size of a file (ulimit -f)",
+    errno.ENOMEM: "Lift the limit on address space (ulimit -v)",
+}
 
 
-def mapped_arrays(pieces: Iterable[dict[str, NDArray[Any]]], folder: Path | None) -> dict[str, NDArray[Any]]:
+def mapped_arrays(pieces: Iterable[dict[str, NDArray[Any]]], cache: Path | None) -> dict[str, NDArray[Any]]:
     """The pieces' arrays of each name end to end, read-only. Only one piece is in memory at a time."""
     files: dict[str, IO[bytes]] = {}
-    forms = {}
+    forms, folder = {}, _scratch(cache)
     try:
         with ExitStack() as stack:
             for piece in pieces:
@@ -35,10 +41,21 @@ def mapped_arrays(pieces: Iterable[dict[str, NDArray[Any]]], folder: Path | None
             contents = {name: _content(file) for name, file in files.items()}
     except OSError as error:
         raise InputError(
-            f"The points are too many for memory, and cannot be mapped from {folder or tempfile.gettempdir()} "
-            f"({error.strerror}). Free some space there, lift any ulimit -v, or name fewer --features."
+            f"A large folder's points are mapped from a scratch file, which cannot be made in "
+            f"{folder or tempfile.gettempdir()} ({error.strerror}). {_CURES.get(error.errno, 'Free some space there')}"
+            ", or name fewer --features."
         ) from error
     return {name: np.frombuffer(contents[name], dtype).reshape(-1, *shape) for name, (dtype, shape) in forms.items()}
+
+
+def _scratch(cache: Path | None) -> Path | None:
+    """The cache if it can be written, since the system's own folder for scratch files is often held in memory."""
+    with suppress(OSError, InputError):
+        if cache is not None:
+            cache.mkdir(parents=True, exist_ok=True)
+            check_writable(cache / "points")
+            return cache
+    return None
 
 
 def _content(file: IO[bytes]) -> mmap.mmap:

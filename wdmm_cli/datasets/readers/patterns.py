@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from wdmm_cli.bags import FloatArray, IntArray
 from wdmm_cli.datasets.readers.cells import as_numbers, words
+from wdmm_cli.datasets.readers.columns import FEW, Columns
 from wdmm_cli.datasets.readers.membership import Membership
 from wdmm_cli.datasets.readers.table import Table
 from wdmm_cli.datasets.readers.trace import Trace
@@ -18,10 +19,10 @@ from wdmm_cli.datasets.readers.trace import Trace
 COUNTER, CLOCK, PART = "row numbers", "time", "numbers the parts of each bag, such as images"
 PER_BAG, COPY = "the same throughout each bag", "a copy of the label"
 NEARLY_PER_BAG = "the same throughout nearly every bag"
+_CODES = "codes of lanes or plates"
 
 # With fewer rows or bags than this, a true measurement may count up, or repeat within its bag, by chance.
 _EVIDENCE = 8
-_FEW = 1000  # rows
 _MOST_CODES = 4  # lanes or plates that one bag is spread over
 _COORDINATES = ("x", "y", "z")
 _TIME_WORDS = {
@@ -31,47 +32,67 @@ _TIME_WORDS = {
 
 
 def find_patterns(
-    table: Table, names: list[str], texts: list[str], bags: Membership, targets: list[NDArray[np.str_]]
+    columns: Columns, names: list[str], texts: list[str], targets: list[NDArray[np.str_]]
 ) -> dict[str, str]:
     """What is too regular about each of `names` that has such a fault. The columns `texts` may name parts of bags."""
-    count = len(table.frame)
-    few = np.union1d(np.arange(min(count, _FEW // 2)), np.arange(0, count, 1 + 2 * count // _FEW))
-    found, whole, repeating, parts = {}, {}, [], []
+    doubts, whole, repeating = {}, {}, []
     for name in names:
-        column = table.frame[name]
-        head = Trace.of(column, bags, slice(_FEW))
-        sample = head if count <= _FEW else Trace.of(column, bags, few)
+        head = columns.head(name)
+        sample = head if columns.sizes.sum() <= FEW else columns.sample(name)
         if not len(sample.values):
             continue
-        if name not in _COORDINATES and column.dtype.kind != "O" and _counts_rows(as_numbers(column), head, bags):
-            found[name] = COUNTER
-        elif not head.steps.any() and not (trace := Trace.of(column, bags)).steps.any():
-            if reason := _per_bag(trace, targets):
-                found[name] = reason
-        elif _seldom_changes(sample) and _is_nearly_per_bag(Trace.of(column, bags)):
-            found[name] = NEARLY_PER_BAG
-        elif sample.is_whole and _is_exclusive(sample) and _names_parts(trace := Trace.of(column, bags)):
-            found[name] = PART
-            parts.append(pd.factorize(column)[0][bags.rows()])
-        elif sample.is_whole and _may_be_codes(head, sample) and _are_codes(Trace.of(column, bags)):
-            found[name] = PART
-        elif _may_be_clock(name, head, sample, table) and _is_clock(name, Trace.of(column, bags), table):
-            found[name] = CLOCK
-        elif sample.is_whole and name not in _COORDINATES:
+        if kinds := _doubts(name, head, sample, columns):
+            doubts[name] = kinds
+        if sample.is_whole and name not in _COORDINATES:
             whole[name] = head
         elif name.lower() not in _COORDINATES and 2 * len(pd.unique(head.values)) <= len(head.values):
             repeating.append(name)
-    for name in texts if whole or repeating else ():
-        column = table.frame[name]
-        if _is_exclusive(Trace.of(column, bags, few)) and _names_parts(Trace.of(column, bags)):
-            parts.append(pd.factorize(column)[0][bags.rows()])
-    return found | _within_parts(table, whole, repeating, parts, bags)
+    texts = [name for name in texts if (whole or repeating) and _is_exclusive(columns.sample(name))]
+    columns.fetch([*doubts, *texts, *(name for name, head in whole.items() if _restarts(head) or _steps_up(head))])
+
+    found, naming = {}, []
+    for name, kinds in doubts.items():
+        trace = columns.trace(name)
+        if COUNTER in kinds and _counts_rows(as_numbers(columns.whole(name)), columns.bags):
+            found[name] = COUNTER
+        elif PER_BAG in kinds and not trace.steps.any():
+            found[name] = _per_bag(trace, targets) or ""
+        elif NEARLY_PER_BAG in kinds and _is_nearly_per_bag(trace):
+            found[name] = NEARLY_PER_BAG
+        elif PART in kinds and _names_parts(trace):
+            found[name] = PART
+            naming.append(name)
+        elif _CODES in kinds and _are_codes(trace):
+            found[name] = PART
+        elif CLOCK in kinds and _is_clock(name, trace, columns.table):
+            found[name] = CLOCK
+    whole = {name: head for name, head in whole.items() if name not in found}
+    repeating = [name for name in repeating if name not in found]
+    if whole or repeating:
+        naming += [name for name in texts if _names_parts(columns.trace(name))]
+        parts = [pd.factorize(columns.whole(name))[0][columns.bags.rows()] for name in naming]
+        found |= _within_parts(columns, whole, repeating, parts)
+    return {name: reason for name, reason in found.items() if reason}
 
 
-def _counts_rows(values: NDArray[np.number], head: Trace, bags: Membership) -> bool:
-    """Whether values number the rows: through the table, perhaps shuffled or with gaps, or anew in each bag."""
+def _doubts(name: str, head: Trace, sample: Trace, columns: Columns) -> set[str]:
+    """The faults that a few rows do not rule out."""
     first = head.values[head.owners == 0]
-    if len(values) < _EVIDENCE or not head.is_whole or len(np.unique(first)) < len(first):
+    may_count = name not in _COORDINATES and columns.table.frame[name].dtype.kind != "O" and head.is_whole
+    kinds = {
+        COUNTER: may_count and len(np.unique(first)) == len(first),
+        PER_BAG: not head.steps.any(),
+        NEARLY_PER_BAG: _seldom_changes(sample),
+        PART: sample.is_whole and _is_exclusive(sample),
+        _CODES: sample.is_whole and _may_be_codes(head, sample),
+        CLOCK: _may_be_clock(name, head, sample, columns),
+    }
+    return {kind for kind, is_possible in kinds.items() if is_possible}
+
+
+def _counts_rows(values: NDArray[np.number], bags: Membership) -> bool:
+    """Whether values number the rows: through the table, perhaps shuffled or with gaps, or anew in each bag."""
+    if len(values) < _EVIDENCE:
         return False
     steps = np.diff(values.astype(float))
     if (steps == 1).all():
@@ -168,11 +189,13 @@ def _are_codes(trace: Trace) -> bool:
     return bool(len(bags) >= _EVIDENCE and 1 < usual <= _MOST_CODES and is_spread.mean() >= 0.9 and is_local)
 
 
-def _may_be_clock(name: str, head: Trace, sample: Trace, table: Table) -> bool:
-    if head.is_sorted or sample.is_apart or (table.unit == "event" and _mostly_rises(head)):
+def _may_be_clock(name: str, head: Trace, sample: Trace, columns: Columns) -> bool:
+    if head.is_sorted or sample.is_apart or (columns.table.unit == "event" and _mostly_rises(head)):
         return True
     gaps = np.diff(np.sort(head.first_bag))
-    may_tick = len(gaps) and gaps.min() > 0 and np.sum(gaps < 1.01 * gaps.min()) >= 3
+    # Rounding makes equal gaps too, but far smaller ones than a tick for each row of the bag would.
+    least_tick = gaps.sum() / columns.sizes[head.owners[0]] / 4
+    may_tick = len(gaps) and gaps.min() > least_tick and np.sum(gaps < 1.01 * gaps.min()) >= 3
     return bool(may_tick or _tells_time(name, head.first_bag.min(), gaps.sum()))
 
 
@@ -209,13 +232,14 @@ def _is_clock(name: str, trace: Trace, table: Table) -> bool:
     ticks = spans / np.diff(np.flatnonzero(trace.firsts), append=len(trace.values))
     starts_drift = np.ptp(low) > 0.05 * np.median(spans) + 20 * np.median(ticks)
     if starts_drift and _tells_time(name, low.min(), np.median(spans)):
-        is_fine = len(pd.unique(trace.values)) > min(len(trace.values) / 4, _FEW)  # hours of sleep are not
+        is_fine = len(pd.unique(trace.values)) > min(len(trace.values) / 4, FEW)  # hours of sleep are not
         if is_fine and _middle(trace) < 0.58 and _is_even(trace):
             return True
     if not trace.is_sorted:
         ordered = Trace(trace.values[np.lexsort((trace.values, trace.owners))], trace.owners)
         if (np.abs(ordered.steps / ordered.ticks - 1) < 0.25).mean() > 0.9:  # a regular clock whose rows were shuffled
-            return _is_clock(name, ordered, table)
+            # An axis may start anywhere too, but it is written in order.
+            return bool(starts_drift) or _is_clock(name, ordered, table)
         fills_its_range = 2 * spans.sum() >= high.max() - low.min()
         # Far-apart ranges may be tight clusters, and it takes many points in each to tell that they have no hump.
         is_flat = len(trace.values) >= max(20 * len(spans), 300) and takes_turns and _middle(trace) < 0.58
@@ -260,7 +284,7 @@ def _middle(trace: Trace) -> float:
 
 
 def _within_parts(
-    table: Table, heads: dict[str, Trace], repeating: list[str], parts: list[IntArray], bags: Membership
+    columns: Columns, heads: dict[str, Trace], repeating: list[str], parts: list[IntArray]
 ) -> dict[str, str]:
     """The columns that number or describe the parts of each bag, or number the points within each part.
 
@@ -268,26 +292,22 @@ def _within_parts(
     """
     found, is_grid = {}, False
     for name, head in heads.items():
-        if _restarts(head) and _restarts(trace := Trace.of(table.frame[name], bags)):
+        if _restarts(head) and _restarts(trace := columns.trace(name)):
             runs = np.cumsum(trace.firsts | (trace.values == trace.values[0])) - 1
             # Runs of one length within each bag are an image's columns, unless a part's id says otherwise.
             if not np.diff(np.bincount(runs)[runs])[~trace.firsts[1:]].any():
                 is_grid = True
-            elif len(runs) == len(table.frame):
+            elif len(runs) == columns.sizes.sum():
                 found[name] = COUNTER
                 parts.append(runs)
     for name, head in heads.items():
-        if (
-            not is_grid
-            and name not in found
-            and _steps_up(head)
-            and _comes_in_blocks(Trace.of(table.frame[name], bags))
-        ):
+        if not is_grid and name not in found and _steps_up(head) and _comes_in_blocks(columns.trace(name)):
             found[name] = PART
     for codes in parts:
-        for name in [name for name in (*heads, *repeating) if name not in found]:
-            values = as_numbers(table.frame[name])[bags.rows()]
-            if _of_parts(values[:_FEW], codes[:_FEW]) and (reason := _of_parts(values, codes, whole=True)):
+        rest = [name for name in (*heads, *repeating) if name not in found]
+        columns.fetch(rest := [name for name in rest if _of_parts(columns.first(name), codes[:FEW])])
+        for name in rest:
+            if reason := _of_parts(as_numbers(columns.whole(name))[columns.bags.rows()], codes, whole=True):
                 found |= {name: reason} if name in heads or reason == PART else {}
     return found
 

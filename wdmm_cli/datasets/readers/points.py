@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,7 +22,6 @@ from wdmm_cli.datasets.readers.options import ReadOptions
 from wdmm_cli.datasets.readers.steps import Steps
 from wdmm_cli.datasets.readers.table import Table
 from wdmm_cli.errors import InputError
-from wdmm_cli.storage import check_writable
 
 _BLOCK = 8192  # rows that are turned from columns into points while they fit in the cache
 
@@ -89,14 +86,14 @@ class _Maker:
     options: ReadOptions
     losses: _Losses = field(default_factory=_Losses)
 
-    def held(self, table: Table, bags: Membership, wanted: BoolArray) -> Made:
-        """From a table that has all of its rows."""
+    def held(self, table: Table, bags: Membership, wanted: BoolArray, scope: str = "all") -> Made:
+        """From a table that has all of its rows. `scope` says how much of the data that is."""
         features, weight = self.steps.features, table.roles.get("weight")
         needed = [*features, *self.steps.gated, *filter(None, [weight])]
         _make_numbers(table, needed, self.levels, bags)
         self.losses.offered += int(wanted[bags.owners].sum())
         usable, wanted = self.steps.inside(table, bags, wanted, self.options)
-        complete = _complete(table, needed, bags, usable, self.options, self.losses)
+        complete = _complete(table, needed, bags, usable, self.options, self.losses, scope)
         sizes = np.bincount(bags.owners, minlength=len(bags.ids))
         rows, numbers = bags.order, None
         if not complete.all():
@@ -113,7 +110,9 @@ class _Maker:
         # Small blocks fit into the memory that parsing has freed, and the columns can go before the blocks are joined.
         places = table.frame.columns.get_indexer(features)
         spans = (slice(start, start + _BLOCK) for start in range(0, sizes.sum(), _BLOCK))
-        frames = (table.frame.iloc[span if rows is None else rows[span]].iloc[:, places] for span in spans)
+        frames = (table.frame.iloc[span if rows is None else rows[span]] for span in spans)
+        if features != table.names:
+            frames = (frame.iloc[:, places] for frame in frames)
         blocks: list[NDArray[Any]] = [np.ascontiguousarray(frame.to_numpy(), self.precision) for frame in frames]
         weights = None if weight is None else table.frame[weight].to_numpy()[slice(None) if rows is None else rows]
         table.frame = table.frame.iloc[:0].copy()
@@ -133,7 +132,7 @@ class _Maker:
         def pieces() -> Iterator[dict[str, NDArray[Any]]]:
             for place, file in whole_files(table, bags, wanted, self.steps.features):
                 alone = Membership([bags.ids[place]], np.zeros(len(file.frame), np.int64))
-                made, _, numbers = self.held(file, alone, np.ones(1, bool))
+                made, _, numbers = self.held(file, alone, np.ones(1, bool), "this file")
                 if made is not None:
                     sizes[place], masses[place] = made.sizes[0], made.masses[0]
                     piece = {name: array for name, array in made.to_arrays().items() if name in ("table", "weights")}
@@ -141,27 +140,17 @@ class _Maker:
                         piece["numbers"] = np.arange(sizes[place]) if numbers is None else numbers
                     yield piece
 
-        arrays = mapped_arrays(pieces(), _scratch(self.options.cache))
+        arrays = mapped_arrays(pieces(), self.options.cache)
         present, numbers = sizes > 0, arrays.pop("numbers", None)
         arrays |= {"offsets": np.cumsum([0, *sizes[present]]), "masses": masses[present]}
         return Bags.from_arrays(arrays) if present.any() else None, present, numbers
-
-
-def _scratch(cache: Path | None) -> Path | None:
-    """The cache if it can be written, since the system's own folder for scratch files is often held in memory."""
-    with suppress(OSError, InputError):
-        if cache is not None:
-            cache.mkdir(parents=True, exist_ok=True)
-            check_writable(cache / "points")
-            return cache
-    return None
 
 
 def count_bins(table: Table, bins: list[str], bags: Membership, wanted: BoolArray, options: ReadOptions) -> FloatArray:
     """The counts of each `wanted` bag in each column, summed over its rows."""
     losses = _Losses()
     _make_numbers(table, bins, {}, bags)
-    rows = _complete(table, bins, bags, wanted[bags.owners], options, losses)
+    rows = _complete(table, bins, bags, wanted[bags.owners], options, losses, "all")
     table.notes.extend(losses.notes(False))
     cells = table.frame[bins].to_numpy(np.float64)[rows]
     for row, column in np.argwhere(cells < 0)[:1]:
@@ -206,7 +195,13 @@ def _about(table: Table, bags: Membership, row: int | np.integer) -> str:
 
 
 def _complete(
-    table: Table, names: list[str], bags: Membership, usable: BoolArray, options: ReadOptions, losses: _Losses
+    table: Table,
+    names: list[str],
+    bags: Membership,
+    usable: BoolArray,
+    options: ReadOptions,
+    losses: _Losses,
+    scope: str,
 ) -> BoolArray:
     """The usable rows that have a value in every column. Others are an error unless they may be dropped."""
     complete = usable.copy()
@@ -223,8 +218,8 @@ def _complete(
             continue
         if options.missing != "drop":
             raise InputError(
-                f'{_about(table, bags, gaps.argmax())} has a missing value in "{name}" ({gaps.sum():,} in all). '
-                "Fill it in, drop such points with --missing drop, or leave the column out with --ignore."
+                f'{_about(table, bags, gaps.argmax())} has a missing value in "{name}" ({gaps.sum():,} in '
+                f"{scope}). Fill it in, drop such points with --missing drop, or leave the column out with --ignore."
             )
         complete &= ~gaps
         losses.columns[name] = None

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from wdmm_cli.bags import BoolArray, IntArray
+from wdmm_cli.bags import IntArray
 from wdmm_cli.datasets.dataset import listed
 from wdmm_cli.datasets.readers.cells import folded
 from wdmm_cli.errors import InputError
@@ -25,7 +25,7 @@ class Excerpt:
     """What a table needs to know of a file of which it holds only some rows."""
 
     size: int  # the file's number of rows
-    samples: BoolArray  # (2, rows held): which of them are the file's first, and which are spread evenly over it
+    rows: IntArray  # the places in the file of those that are held, in rising order
     whole: Callable[[], Table]
 
 
