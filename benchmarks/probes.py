@@ -109,7 +109,7 @@ def _shuffle(study: Drawn) -> dict[str, Any]:
 
 def _fit(study: Drawn) -> dict[str, Any]:
     """Whether `auto` has a finding, and how sure its model is of the bags of a fresh cohort."""
-    found = {"finding": "Nothing predicts" not in study.command("fit", "--out", "model.wdmm")}
+    found = {"finding": "rule out luck" not in study.command("fit", "--out", "model.wdmm")}
     study.fresh.drop(columns="label").to_csv("fresh.csv", index=False)
     _wdmm("predict", "model.wdmm", "fresh.csv", "--jobs", "1", "--out", "said.csv")
     said = pd.read_csv("said.csv")

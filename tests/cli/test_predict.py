@@ -137,3 +137,12 @@ def test_the_bags_that_have_a_label_are_scored(wdmm, options):
         assert score.startswith("On 20 labelled bags") and score in printed and "3 classes" not in printed
         truth = pd.read_csv("p.csv").filter(["label", "event"])
         assert truth[:10].isna().all(axis=None) and truth[10:].notna().all(axis=None) and len(truth) == 30
+
+
+@pytest.mark.parametrize("noise", [False, True])
+def test_probabilities_that_only_order_the_bags_are_said_to(wdmm, noise):
+    cohort("old.csv", 0, **({"dx": np.repeat(np.arange(30) // 15, 100)} if noise else {}))
+    options = "--features a,b --group none --label dx --method mean-baseline --out model.wdmm"
+    assert "compares bags by their averages" in wdmm("fit", "old.csv", *options.split()).stdout
+    said = wdmm("predict", "model.wdmm", "old.csv", "--out", "p.csv").stderr
+    assert said.count("only put the bags in order") == noise == (np.ptp(pd.read_csv("p.csv").iloc[:, 2]) < 1e-3)

@@ -26,7 +26,7 @@ def test_bags_of_one_distribution_that_differ_in_size_are_said_to():
     assert row_of(run, "auto")["accuracy"] > 0.8 and row_of(run, "size-baseline")["accuracy"] == 1
     assert row_of(run, "auto (equal sizes)")["low"] < 0.5
     assert run.findings[0].startswith("Bag size alone") and run.findings[-1].startswith("Nothing but bag size")
-    assert "matter" not in " ".join([*run.findings, *run.summary["finding"]])
+    assert "goes with" not in " ".join([*run.findings, *run.summary["finding"]])
 
 
 def test_what_survives_equal_sizes_is_claimed_and_one_tiny_bag_does_not_set_them():
@@ -85,7 +85,7 @@ def test_whole_batches_are_held_out_where_there_are_enough():
     held_out = run.predictions.query("method == 'mean-baseline (new batches)'")
     assert len(held_out) == 60 and (held_out.groupby("batch")["fold"].nunique() == 1).all()
     assert row_of(run, "mean-baseline (new batches)")["clear"]
-    assert "were not held out" in quick(bags, TWO, batches=batches // 2, trials=1).about["notes"][0]
+    assert "3 or more batches" in quick(bags, TWO, batches=batches // 2, trials=1).about["notes"][0]
 
 
 @pytest.mark.parametrize("labels", [TWO, np.arange(60) % 6 + 0.5])

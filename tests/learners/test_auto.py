@@ -60,14 +60,14 @@ def test_few_templates_keep_only_the_metrics_that_are_needed(cov):
 
 def test_auto_finds_that_shape_matters_and_says_so(cov):
     model, scores = trained("auto", cov.bags, cov.labels, 90)
-    assert model.summary.startswith("Shape matters, position does not.")
+    assert model.summary.startswith("The label goes with how a bag's points are spread, more than")
     assert (model.readout.predictions(scores) == cov.labels[90:]).mean() > 0.93
 
 
 def test_auto_seldom_finds_anything_in_noise():
     rng = np.random.default_rng(0)
     fits = [trained("auto", Bags(rng.normal(size=(80, 6, 2))), np.arange(80) % 2, 40) for _ in range(12)]
-    assert sum(model.summary.startswith("Nothing") for model, _ in fits) >= 11
+    assert sum("cannot rule out luck" in model.summary for model, _ in fits) >= 11
     assert np.mean([softmax(scores, axis=1).max(axis=1) for model, scores in fits]) < 0.56
 
 
@@ -181,4 +181,4 @@ def test_a_learned_view_may_be_all_that_auto_is_given(graphs):
     for path, values in zip(paths, points, strict=True):
         nx.set_node_attributes(path, dict(enumerate(values.tolist())), "charge")
     model = trained("auto", Bags(paths if graphs else list(points)), labels, 14, auto_metrics="populations")[0]
-    assert steps_of(model) == "frequencies" and model.summary.startswith("Nothing")
+    assert steps_of(model) == "frequencies" and "cannot rule out luck" in model.summary

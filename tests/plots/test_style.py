@@ -2,7 +2,7 @@ import numpy as np
 
 from wdmm_cli.datasets.toys import make_toy
 from wdmm_cli.plots.samples import draw_samples
-from wdmm_cli.plots.style import method_colour, method_label, new_figure, save_figure
+from wdmm_cli.plots.style import BLUE, class_colours, method_colour, method_label, new_figure, save_figure
 
 
 def hostile_figure():
@@ -41,3 +41,10 @@ def test_samples_show_each_class_in_place_and_close_up():
     assert [len(points.get_offsets()) for points in whole.collections] == [300] * 3
     assert [axes.get_title() for axes in close_ups] == ["negative", "positive", "zero"]
     assert all(np.ptp(axes.get_xlim()) < 1 for axes in close_ups)
+
+
+def test_controls_have_the_first_colour_whatever_they_are_called():
+    colours = [
+        list(class_colours(pair).items()) for pair in (["case", "control"], ["healthy", "ill"], ["sick", "well"])
+    ]
+    assert [pair[0] for pair in colours] == [("control", BLUE), ("healthy", BLUE), ("well", BLUE)]

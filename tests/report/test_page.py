@@ -123,3 +123,20 @@ def test_a_damaged_run_does_not_keep_a_released_one_from_its_report(wdmm):
     Path("results/runs/a/summary.csv").write_text("method\n")
     assert "summary.csv" in wdmm("plot", fails=True).output
     assert "sw-krr did best: its RMSE is 0.3195" in Path("figures/runs/b/report.html").read_text(encoding="utf-8")
+
+
+def test_the_verdicts_measure_leads_and_flat_probabilities_become_ranks():
+    labels = np.arange(18) % 2
+    bags = np.random.default_rng(0).normal(3 * labels[:, None, None], size=(18, 4, 1))
+    run = evaluate(bags, labels, methods=["krr:energy"], trials=3)
+    texts = page_of(run).texts[""]
+    assert (
+        texts.index("AUC of krr:energy") < texts.index("AUC of mean-baseline") < texts.index("Accuracy of krr:energy")
+    )
+    assert "The verdict rests on the AUC" in " ".join(texts) and "krr:energy is no better than it" in " ".join(texts)
+    assert "Probability of label = 1" in texts and "Rank for label = 1" not in texts
+    flat = run.predictions.assign(p_1=0.5 + 1e-6 * run.predictions["p_1"])
+    texts = page_of(Run(run.name, run.about, run.tables | {"predictions": flat})).texts[""]
+    assert "Probability of label = 1" not in texts
+    rows = np.reshape(texts[(start := texts.index("Rank for label = 1") + 1) : start + 4 * 18], (18, 4))
+    assert all((label == "1") == (rank in ("1 of 6", "2 of 6", "3 of 6")) for _, label, _, rank in rows)

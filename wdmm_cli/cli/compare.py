@@ -54,7 +54,7 @@ def compare(
 
     The test allows for --group, --batch and --covariates. If a group holds several labels, as in before and after, it
     is compared with itself. Beside FILE.csv go each population's frequency in each bag, FILE-bags.csv, and a plot of
-    them, FILE-plot.png and .pdf.
+    those that are printed, FILE-plot.png and .pdf.
 
     \b
     Examples:
@@ -62,7 +62,7 @@ def compare(
       wdmm compare cells.csv --bag sample --label visit --group patient --out differences.csv
     """
     from wdmm_cli.evaluation.comparison.compare import compare as compared
-    from wdmm_cli.evaluation.comparison.wording import findings
+    from wdmm_cli.evaluation.comparison.wording import findings, noteworthy
     from wdmm_cli.storage import write_csv
 
     if params and metric is None:
@@ -80,7 +80,7 @@ def compare(
         n_jobs=jobs,
         cache=CACHE,
     )
-    click.echo("\n".join([found.summary, *findings(found)]))
+    click.echo("\n".join([found.summary, *findings(found, dataset.target)]))
     if out is None:
         click.echo("Add --out FILE.csv to write the populations and their frequencies.")
         return
@@ -89,5 +89,5 @@ def compare(
 
     write_csv(out, found.populations)
     write_csv(beside(out, "bags.csv"), found.frequencies)
-    figure = draw_populations(found.populations, found.frequencies)
+    figure = draw_populations(noteworthy(found), found.frequencies, target=dataset.target)
     click.echo(f"Saved {out}, {beside(out, 'bags.csv')} and {save_figure(figure, beside(out, 'plot'))[0]}.")

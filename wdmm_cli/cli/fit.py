@@ -42,7 +42,9 @@ def fit(
 
     from wdmm_cli.datasets.dataset import counted
     from wdmm_cli.learners.measuring.cohort import Cohort
+    from wdmm_cli.learners.measuring.covariates import COVARIATES
     from wdmm_cli.learners.model.file import save_model
+    from wdmm_cli.learners.selection.findings import compared_by
     from wdmm_cli.learners.selection.folds import link, refuse_confounded
     from wdmm_cli.learners.selection.methods import make_methods
     from wdmm_cli.learners.selection.training import train
@@ -61,7 +63,9 @@ def fit(
     save_model(model, out)
     for part, member in () if model.summary else model.members:
         chosen = ", ".join(f"{key} {value}" for key, value in member.params.items())
-        click.echo(f"Chose {chosen}{f' for {part.panel}' if part.panel else ''}.")
+        where = f"In panel {part.panel}, the" if part.panel not in ("", COVARIATES) else "The"
+        click.echo(f"{where} model compares bags by {compared_by(member.params)}.")
+        click.echo(f"    Its settings, which the manual's glossary explains: {chosen}.")
     if model.summary:
         click.echo(model.summary)
     if held := sum(len(part.stored.templates or ()) for part in model.parts):

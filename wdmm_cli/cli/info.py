@@ -35,7 +35,7 @@ def _facts(dataset: Dataset) -> Iterator[tuple[str, str]]:
     import numpy as np
 
     from wdmm_cli.bags import numbered
-    from wdmm_cli.datasets.dataset import listed
+    from wdmm_cli.datasets.dataset import counts_categories, listed
 
     panels, facts = dataset.examples.panels, dataset.provenance
     yield "Examples" if panels[0].name else "Bags", f"{len(dataset.ids):,}: {listed(dataset.ids, 5)}"
@@ -44,9 +44,12 @@ def _facts(dataset: Dataset) -> Iterator[tuple[str, str]]:
         if panel.name:
             yield "Panel", f"{panel.name}, in {len(bags):,} of the examples"
         sizes = f"least {bags.sizes.min():,}, median {np.median(bags.sizes):,.10g}, most {bags.sizes.max():,}"
-        yield "Points", f"{bags.sizes.sum():,}; per bag {sizes}"
-        if bags.support is not None:
-            yield "Support", f"{len(bags.support):,} points that all bags weight"
+        if counts_categories(bags):
+            yield "Counts", f"in {bags.n_features:,} categories; those present in a bag: {sizes}"
+        else:
+            yield "Points", f"{bags.sizes.sum():,}; per bag {sizes}"
+            if bags.support is not None:
+                yield "Support", f"{len(bags.support):,} points that all bags weight"
         yield "Features", f"{bags.n_features:,}: {listed(bags.features or numbered(bags.n_features), 40)}"
     for reason, names in facts.get("left_out", {}).items():
         yield "Left out", f"{listed(names, 40)} ({reason})"

@@ -56,11 +56,18 @@ class Dataset:
             return "survival"
         return "regression" if self.labels.dtype.kind == "f" else "classification"
 
+    @property
+    def target(self) -> str:
+        """The name of the labels' column."""
+        return self.provenance.get("columns", {}).get("label", "label")
+
     def summary(self) -> str:
         """One line on its size and task."""
         panels = [panel for panel in self.examples.panels if len(panel.bags)]
         sizes = np.concatenate([panel.bags.sizes for panel in panels])
         points = counted(sizes[0], "point") if np.ptp(sizes) == 0 else f"{sizes.min():,} to {sizes.max():,} points"
+        if all(counts_categories(panel.bags) for panel in panels):
+            points = f"counts in {sum(panel.bags.n_features for panel in panels):,} categories"
         parts = [f"{counted(len(sizes), 'bag')} of {points}"]
         if panels[0].name:
             parts += [f"{counted(len(self.ids), 'example')} in {counted(len(panels), 'panel')}"]
@@ -77,6 +84,12 @@ class Dataset:
         if self.batches is not None:
             parts.append(counted(len(np.unique(self.batches)), "batch", "batches"))
         return ", ".join(parts)
+
+
+def counts_categories(bags: Bags) -> bool:
+    """Whether the bags are histograms with a bin for each feature, whose points are categories and not measurements."""
+    support = bags.support
+    return support is not None and bool(1 < bags.n_features == np.count_nonzero(support) == support.trace())
 
 
 def known(values: NDArray[Any]) -> BoolArray:

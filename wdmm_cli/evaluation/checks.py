@@ -77,8 +77,8 @@ def run_checked(scorer: Scorer, dataset: Dataset, methods: list[Method]) -> tupl
         checked.new_batches = again(by_batch, cut, retried, NEW_BATCHES, COVARIATES_BASELINE)
     elif cut.batches is not None:
         checked.notes.append(
-            f"Whole batches were not held out. That takes {FEWEST_BATCHES} batches that each hold different labels "
-            "and share no group."
+            f"The scores compare bags within each batch. A study with {FEWEST_BATCHES} or more batches, which each "
+            "hold different labels and share no group, also gets a score on batches that were left out of training."
         )
     return scores + checked.equal_sizes + checked.new_batches, checked
 

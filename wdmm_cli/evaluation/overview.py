@@ -18,6 +18,7 @@ from wdmm_cli.evaluation.sizes import can_cut, cut
 from wdmm_cli.evaluation.summary import Score
 from wdmm_cli.learners.measuring.covariates import COVARIATES
 from wdmm_cli.learners.measuring.views import fit_views
+from wdmm_cli.learners.selection.findings import compared_by
 from wdmm_cli.metrics.base import Metric
 from wdmm_cli.metrics.registry import make_metric, metric_class
 from wdmm_cli.transforms.base import Transform, applied
@@ -98,10 +99,9 @@ def winning_overview(score: Score, seed: int, n_jobs: int | None, cache: Path | 
         scale=scale,
         most_bags=MOST_BAGS,
     )
-    details = [f"panel {won['panel']}"] if "panel" in won else []
-    details += [f"after {won['steps']}"] if "steps" in won else []
-    details += [f"location {metric.location:.3g}"] if metric.location != 1 else []
-    return won["metric"] + (f" ({', '.join(details)})" if details else ""), table
+    details = [f"in panel {won['panel']}"] if "panel" in won else []
+    details += [f"with their locations weighted by {metric.location:.3g}"] if metric.location != 1 else []
+    return ", ".join([compared_by(won), *details]), table
 
 
 def _is_blind(kind: type[Transform]) -> bool:

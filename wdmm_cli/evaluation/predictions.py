@@ -8,16 +8,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from wdmm_cli.bags import BoolArray
+from wdmm_cli.bags import BoolArray, FloatArray
 from wdmm_cli.datasets.dataset import Dataset, counted, known, listed
 from wdmm_cli.learners.model.model import Model
+
+FLAT = 1e-3  # of log-odds or log hazards; where validation showed only luck, calibration leaves about a millionth
 
 
 def predictions(model: Model, dataset: Dataset, n_jobs: int | None = 1) -> tuple[pd.DataFrame, list[str], list[str]]:
     """A row for each example; warnings; and sentences on how well the predictions match the dataset's labels."""
-    table = pd.DataFrame({"bag": dataset.ids} | model.readout.columns(model.scores(dataset, n_jobs)))
+    outputs = model.scores(dataset, n_jobs)
+    table = pd.DataFrame({"bag": dataset.ids} | model.readout.columns(outputs))
     reasons, seen = model.likeness(dataset)
-    warnings = doubts(dataset, reasons, "prediction")
+    warnings = _flatness(model, outputs) + doubts(dataset, reasons, "prediction")
     flags = {"unusual": [bool(reason) for reason in reasons], "reason": reasons}
     if dataset.labels is None:
         return table.assign(**flags), warnings, []
@@ -34,6 +37,18 @@ def doubts(dataset: Dataset, reasons: list[str], about: str) -> list[str]:
     """A warning that names the unusual bags, if there are any."""
     odd = [f"{bag} ({reason})" for bag, reason in zip(dataset.ids, reasons, strict=True) if reason]
     return [f"Do not trust the {about} for {counted(len(odd), 'unusual bag')}: {listed(odd, 5)}."] * bool(odd)
+
+
+def _flatness(model: Model, outputs: FloatArray) -> list[str]:
+    """A warning if the model gives every bag what it would give one of which it knew nothing."""
+    neutral = model.joined(1, {part: (np.zeros(1, np.int64), part.bias[None]) for part in model.parts})
+    if model.readout.task == "regression" or np.abs(outputs - neutral).max() > FLAT:
+        return []
+    what = "risks" if model.readout.task == "survival" else "probabilities"
+    return [
+        f"This model's {what} only put the bags in order. They are nearly the same for every bag, on purpose, "
+        "because its training bags could not rule out luck."
+    ]
 
 
 def _scores(table: pd.DataFrame, dataset: Dataset, seen: BoolArray) -> Iterator[str]:

@@ -10,9 +10,10 @@ from wdmm_cli.datasets.dataset import counted, listed
 from wdmm_cli.evaluation.checks import Checked
 from wdmm_cli.evaluation.intervals import Estimate, Interval
 from wdmm_cli.evaluation.measures import HeldOut
-from wdmm_cli.evaluation.summary import Score, best_of
-from wdmm_cli.learners.selection.findings import MEANINGS, NOTHING
+from wdmm_cli.evaluation.summary import Score, best_of, sees_points
+from wdmm_cli.learners.selection.findings import DOUBT
 
+NOTHING = "Nothing predicts the label clearly enough to rule out luck."
 ONLY_SIZE = "Nothing but bag size predicts the label clearly enough to rule out luck."
 NOTHING_ADDED = "The bags add nothing to the covariates that is clear enough to rule out luck."
 TITLES = {
@@ -68,15 +69,15 @@ def findings(checked: Checked) -> Iterator[str]:
             "it in --covariates to see what the bags add."
         )
     for score in checked.decisive:
-        if score.clear and score.finding and NOTHING.removesuffix(".") not in score.finding:
-            meaning = next((f" {text}" for said, text in MEANINGS.items() if said[:-1] in score.finding), "")
-            yield f"{score.name}: {score.finding}.{meaning}"
+        if score.clear and score.finding and DOUBT not in score.finding:
+            yield f"{score.name}: {score.finding}."
 
 
 def _grounds(checked: Checked, best: Score) -> Iterator[str]:
-    rivals = [score for score in checked.plain if score is best or not score.method.name.endswith("-baseline")]
-    among = f", the best of {len(rivals)} methods," if len(rivals) > 1 and not checked.resized else ""
-    scored = _scored(best, among)
+    baselines = [score.method.name.endswith("-baseline") for score in checked.plain if sees_points(score.method)]
+    rivals = f"{counted(baselines.count(False), 'method')} and {counted(sum(baselines), 'baseline')}"
+    several = baselines.count(False) + best.method.name.endswith("-baseline") > 1
+    scored = _scored(best, f", the best of {rivals}," if several and not checked.resized else "")
     if checked.resized:
         dropped = len(checked.plain[0].held.dataset.ids) - len(best.held.dataset.ids)
         without = f", without the {counted(dropped, 'smallest bag')}," if dropped else ","
@@ -121,7 +122,7 @@ def _scored(score: Score, aside: str = "") -> str:
 
 
 def figures(held: HeldOut, estimate: Estimate, chance: float) -> str:
-    """The headline measure and the concordance, each with its interval and its value by chance."""
+    """The concordance, on which a verdict rests, and the headline measure, with intervals and chance."""
 
     def figure(measure: str, interval: Interval, chance: float) -> str:
         mean, low, high, luck = (number(measure, one) + "%" * (measure == "accuracy") for one in (*interval, chance))
@@ -129,7 +130,7 @@ def figures(held: HeldOut, estimate: Estimate, chance: float) -> str:
 
     found, ranks = [figure(held.headline, estimate.interval(), chance)], held.concordance
     if ranks and ranks is not estimate:
-        found.append(figure("auc" if held.headline == "accuracy" else "", ranks.interval(), 0.5))
+        found.insert(0, figure("auc" if held.headline == "accuracy" else "", ranks.interval(), 0.5))
     return " and ".join(found)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wdmm_cli.plots.curves import AXIS_LABELS, shown
+from wdmm_cli.plots.curves import AXIS_LABELS, heading, shown
 from wdmm_cli.plots.style import GREY, method_colour, method_label, new_figure, short
 
 
@@ -28,7 +28,10 @@ def draw_methods(axes: Axes, summary: pd.DataFrame, measure: str, label: Callabl
 def draw_comparison(summary: pd.DataFrame, measure: str, title: str) -> Figure:
     figure, grid = new_figure(size=(4.6, 1.2 + 0.32 * len(summary)))
     draw_methods(grid[0, 0], summary, measure, lambda name: short(name, 36))
-    grid[0, 0].axvline(shown(measure, summary[f"chance_{measure}"].iloc[0]), color=GREY, linestyle=":", label="Chance")
+    chance = shown(measure, summary[f"chance_{measure}"].iloc[0])
+    grid[0, 0].axvline(chance, color=GREY, linestyle=":", label="Chance", zorder=1)
+    for value in grid[0, 0].texts:  # or the line of chance could run through it
+        value.set(bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5}, zorder=1.5)
     figure.legend(loc="outside lower right")
-    figure.suptitle(f"{short(title)}: means with 95% intervals", fontsize=10)
+    figure.suptitle(heading(short(title)), fontsize=10)
     return figure

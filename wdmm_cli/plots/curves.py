@@ -54,6 +54,11 @@ def legend_below(figure: Figure, columns: int = 4) -> None:
     figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
 
 
+def heading(name: str) -> str:
+    """Over the scores on a dataset, which may have no name."""
+    return f"{short(name, 32)}: mean scores with 95% intervals" if name else "Mean scores with 95% intervals"
+
+
 def draw_curves(summary: pd.DataFrame, measure: str, title: str) -> Figure:
     """Against n for each bag size, and against N for the largest n: whichever of those vary."""
     panels = []
@@ -71,6 +76,6 @@ def draw_curves(summary: pd.DataFrame, measure: str, title: str) -> Figure:
         if axes is not grid[0, 0]:
             axes.sharey(grid[0, 0])
     grid[0, 0].autoscale(axis="y")
-    figure.suptitle(f"{short(title, 40)}: means with 95% intervals")
+    figure.suptitle(heading(title))
     legend_below(figure)
     return figure

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wdmm_cli.bags import BoolArray, FloatArray
+from wdmm_cli.datasets.classes import class_named
 from wdmm_cli.plots.style import BLACK, BLUE, add_legend, new_figure, short
 from wdmm_cli.plots.svg import Tips
 
@@ -27,7 +28,7 @@ def draw_heat_map(table: pd.DataFrame, metric: str, *, by_class: bool) -> Figure
     figure, grid = new_figure(size=(5.4, 4.4))
     axes = grid[0, 0]
     image = axes.imshow(_matrix(table), cmap="viridis", interpolation="nearest")
-    figure.colorbar(image, label=textwrap.fill(f"Distance: {metric}", 50), shrink=0.85)
+    figure.colorbar(image, label=textwrap.fill(f"Distance between bags, by {metric}", 50), shrink=0.85)
     if by_class and table["label"].nunique() <= 2 * MOST_CLASSES:
         places = pd.Series(range(len(table))).groupby(table["label"].to_numpy(), sort=False)
         axes.set_xticks(places.mean(), map(short, places.mean().index), rotation=45, ha="right")
@@ -51,7 +52,7 @@ def outliers(table: pd.DataFrame) -> BoolArray:
 
 
 def draw_map(table: pd.DataFrame, title: str, colours: Mapping[Any, str] | None, scale: str = "Label") -> Figure:
-    """The plane that keeps the distances best. `colours` are the classes'; numbers get a colour bar named `scale`."""
+    """The plane that keeps the distances best. `colours` are the classes'; `scale` names the labels."""
     far, labels = outliers(table), table["label"]
     (x, y), shares = _plane(_matrix(table), ~far)
     if on_a_line := shares[1] < 0.005:
@@ -62,7 +63,7 @@ def draw_map(table: pd.DataFrame, title: str, colours: Mapping[Any, str] | None,
         for index, (name, colour) in enumerate(colours.items()):
             if (own := (labels == name).to_numpy()).any():
                 dots = axes.scatter(x[own], y[own], size, colour, marker=_MARKERS[index % 5], alpha=0.85, linewidths=0)
-                keys.append((dots, short(name, 20)))
+                keys.append((dots, short(class_named(str(name), short(scale, 12)), 20)))
     elif (values := pd.to_numeric(labels, errors="coerce")).notna().all():
         figure.colorbar(axes.scatter(x, y, size, values, cmap="viridis", linewidths=0), label=short(scale), shrink=0.8)
         labels = values.map("{:.4g}".format)

@@ -17,6 +17,7 @@ from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodForma
 from numpy.typing import NDArray
 
 from wdmm_cli import progress
+from wdmm_cli.datasets.classes import is_control
 from wdmm_cli.plots.fonts import add_fonts
 from wdmm_cli.storage import atomic_file
 
@@ -130,8 +131,9 @@ def add_legend(owner: Axes | Figure, entries: Sequence[tuple[Any, str]], **setti
 
 
 def class_colours(labels: Iterable[Any]) -> dict[Any, str]:
-    """Each class's colour, by its place in alphabetical order, so that it is the same in every figure."""
-    return {label: class_colour(index) for index, label in enumerate(sorted(set(labels), key=str))}
+    """Each class's colour, the same in every figure. Controls come first, and then the rest in alphabetical order."""
+    ordered = sorted(set(labels), key=lambda label: (not is_control(label), str(label)))
+    return {label: class_colour(index) for index, label in enumerate(ordered)}
 
 
 def batch_colours(batches: Iterable[Any]) -> dict[Any, str]:

@@ -27,8 +27,8 @@ _RISKS = {"low": BLUE, "high": VERMILION}
 def run_figures(subject: Subject) -> Iterator[tuple[str, Figure]]:
     run, tables = subject.run, subject.run.tables
     if (curves := run.summary[run.summary["check"] == ""])["method"].duplicated().any():
-        yield "curves", draw_curves(curves, subject.measure, run.name)
-    yield "comparison", draw_comparison(subject.scores, subject.measure, run.name)
+        yield "curves", draw_curves(curves, subject.measure, subject.name)
+    yield "comparison", draw_comparison(subject.scores, subject.measure, subject.name)
     yield from _prediction_figures(subject) if len(subject.held_out()) else ()
     if "populations" in tables:
         frequencies = subject.labelled("frequencies")
@@ -37,7 +37,10 @@ def run_figures(subject: Subject) -> Iterator[tuple[str, Figure]]:
     yield from overview_figures(distances, run.about["metric"], subject.colours, subject.target)
     if "batch" in (bags := tables.get("bags", pd.DataFrame())):
         batches = distances["bag"].map(bags.set_index("bag")["batch"].astype(str))
-        yield "batches", draw_map(distances.assign(label=batches), "The same map, by batch", batch_colours(batches))
+        yield (
+            "batches",
+            draw_map(distances.assign(label=batches), "The same map, by batch", batch_colours(batches), "batch"),
+        )
     if "samples" in tables:
         yield "samples", draw_samples(samples_from(tables["samples"]))
 
@@ -46,7 +49,7 @@ def overview_figures(
     distances: pd.DataFrame, metric: str, colours: Mapping[str, str], target: str = "Label"
 ) -> Iterator[tuple[str, Figure]]:
     yield "heat-map", draw_heat_map(distances, metric, by_class=bool(colours))
-    yield "map", draw_map(distances, f"Bags placed by distance: {metric}", colours, target)
+    yield "map", draw_map(distances, f"Map of the bags, compared by {metric}", colours, target)
 
 
 def _prediction_figures(subject: Subject) -> Iterator[tuple[str, Figure]]:

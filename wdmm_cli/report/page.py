@@ -15,12 +15,13 @@ from wdmm_cli.evaluation.wording import number
 from wdmm_cli.plots.distances import outliers
 from wdmm_cli.plots.style import short
 from wdmm_cli.plots.svg import as_svg
-from wdmm_cli.report.prose import MEASURES, meanings, methods_paragraph
+from wdmm_cli.report.prose import MEASURES, grounds, meanings, methods_paragraph
 from wdmm_cli.report.subject import Subject
 from wdmm_cli.transforms.populations.describe import caption, percent
 
 SHOWN = ("comparison", "curves", "roc", "predictions", "survival", "populations", "map", "batches")
 MOST_ROWS = 1000  # of a table of bags or classes
+FLAT = 0.01  # probabilities that lie closer than this look alike in the table
 MOST_COLUMNS = 10  # classes that a table has room for side by side
 
 
@@ -44,6 +45,8 @@ def page(subject: Subject, figures: Mapping[str, Figure]) -> str:
         name=run.name,
         measure=MEASURES[subject.measure],
         cards=list(_cards(subject)),
+        headline=_card(subject, subject.method, subject.measure),
+        grounds=list(grounds(subject)),
         figures={name: Markup(as_svg(figures[name], name)) for name in drawn},
         scores=pd.DataFrame(_score_rows(subject)).dropna(axis=1, how="all").fillna("").to_dict("records"),
         meanings=meanings(subject.scores),
@@ -75,22 +78,24 @@ def _beyond(subject: Subject) -> str:
     return "the covariates" if subject.described.get("covariates") else "size"
 
 
+def _prefix(subject: Subject, measure: str) -> str:
+    """Of the columns that hold a measure's interval."""
+    return "" if measure == subject.measure else "concordance_"
+
+
+def _card(subject: Subject, method: str, measure: str) -> Card:
+    row = subject.scores.loc[method]
+    ends, chance = _ends(row, measure, _prefix(subject, measure)), _value(measure, row.get(f"chance_{measure}", 0.5))
+    detail = f"95% interval {ends}; " * bool(ends) + f"chance {chance}"
+    return Card(f"{MEASURES[measure][0]} of {method}", _value(measure, row[measure]), detail)
+
+
 def _cards(subject: Subject) -> Iterator[Card]:
+    """The measure that the verdict rests on comes first."""
     measure, row = subject.measure, subject.scores.loc[subject.method]
-    title, chance = MEASURES[measure][0], _value(measure, row[f"chance_{measure}"])
-    yield Card(
-        f"{title} of {row.name}", _value(measure, row[measure]), f"95% interval {_ends(row, measure)}; chance {chance}"
-    )
-    if pd.notna(row.get("auc")):
-        ends = _ends(row, "auc", "concordance_")
-        yield Card(
-            "Area under the ROC curve", _value("auc", row["auc"]), f"95% interval {ends}; " * bool(ends) + "chance 0.5"
-        )
-    baselines = subject.scores[subject.scores["method"].str.endswith("-baseline")].drop(row.name, errors="ignore")
-    if subject.reference or len(baselines):
-        name = subject.reference or (baselines[measure] * (-1 if measure == "rmse" else 1)).idxmax()
-        theirs = subject.scores.loc[name]
-        yield Card(f"{title} of {name}", _value(measure, theirs[measure]), f"95% interval {_ends(theirs, measure)}")
+    yield from (_card(subject, method, subject.decisive) for method in (subject.method, subject.baseline) if method)
+    if measure != subject.decisive:
+        yield _card(subject, subject.method, measure)
     if pd.notna(row.get("gain")):
         detail = f"paired 95% interval {_ends(row, measure, 'gain_', '+')}"
         yield Card(f"What the bags add to {_beyond(subject)}", _value(measure, row["gain"], "+"), detail)
@@ -102,8 +107,7 @@ def _score_rows(subject: Subject) -> Iterator[dict[str, Any]]:
     for name, row in subject.scores.iterrows():
         yield {
             "Method": (name, ""),
-            MEASURES[measure][0]: _cell(row, measure, measure, ""),
-            "AUC": _cell(row, "auc", "auc", "concordance_"),
+            **{MEASURES[one][0]: _cell(row, one, one, _prefix(subject, one)) for one in (subject.decisive, measure)},
             "R²": _cell(row, "r2", "r2", "r2_"),
             f"Gain over {_beyond(subject)}": _cell(row, "gain", measure, "gain_", "+"),
             "p": (f"{row['p_value']:.2g}", "") if pd.notna(row.get("p_value")) else None,
@@ -135,11 +139,24 @@ def _population_rows(subject: Subject) -> Iterator[dict[str, Any]]:
     for row in subject.run.tables["populations"].fillna("").to_dict("records"):
         own = frequencies[frequencies["population"] == row["population"]]
         if subject.colours:
-            medians = own.groupby("label")["frequency"].median().sort_values(ascending=False).head(4)
-            shares = [f"{percent(share)} in {subject.named(str(label))}" for label, share in medians.items()]
+            means = own.groupby("label")["frequency"].mean().sort_values(ascending=False).head(4)
+            shares = [f"{percent(share)} in {subject.named(str(label))}" for label, share in means.items()]
         else:
-            shares = [percent(own["frequency"].median())]
+            shares = [percent(own["frequency"].mean())]
         yield row | {"caption": caption(row), "shares": shares}
+
+
+def _chances(subject: Subject) -> dict[str, pd.Series]:
+    """Each prediction's probability; or its rank, where a split's model gave all its bags much the same one."""
+    rows, name = subject.held_out(), subject.named(subject.positive)
+    chances = rows[f"p_{subject.positive}"]
+    splits = chances.groupby([rows[key] for key in rows.columns.intersection(["trial", "fold"])])
+    sizes = splits.transform("size")
+    flat = (splits.transform("max") - splits.transform("min") < FLAT) & (sizes > 1)
+    ranks = splits.rank(method="min", ascending=False).map("{:.0f} of ".format) + sizes.astype(str)
+    shown = flat[subject.once_each().index]
+    columns = {} if shown.all() else {f"Probability of {name}": chances.map("{:.2f}".format).mask(flat, "–")}
+    return columns | ({f"Rank for {name}": ranks} if shown.any() else {})
 
 
 def _bag_rows(subject: Subject, rows: pd.DataFrame) -> list[dict[str, str]]:
@@ -153,8 +170,6 @@ def _bag_rows(subject: Subject, rows: pd.DataFrame) -> list[dict[str, str]]:
     else:
         columns |= {"True": rows["label"], "Predicted": rows["prediction"]}
     if len(subject.colours) == 2 and f"p_{subject.positive}" in rows:
-        columns[f"Probability of {subject.named(subject.positive)}"] = rows[f"p_{subject.positive}"].map(
-            "{:.2f}".format
-        )
+        columns |= {title: column[rows.index] for title, column in _chances(subject).items()}
     texts = pd.DataFrame(columns).map(lambda value: f"{value:.4g}" if isinstance(value, float) else short(value, 60))
     return texts.to_dict("records")

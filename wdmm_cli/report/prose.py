@@ -12,6 +12,8 @@ from wdmm_cli.report.subject import Subject
 
 MEASURES = {
     "accuracy": ("Accuracy", "the share of held-out bags whose class was predicted rightly"),
+    "auc": ("AUC", "the share of pairs of held-out bags, from different classes, that were put in the right order"),
+    "concordance": ("Concordance", "the share of pairs of held-out bags that were put in the right order"),
     "rmse": ("RMSE", "the root mean squared error of held-out predictions, in the label's units; lower is better"),
     "c_index": ("C-index", "the share of held-out pairs in which the one who had the event first had the higher risk"),
 }
@@ -47,6 +49,32 @@ def meanings(scores: pd.DataFrame) -> dict[str, str]:
 def _meaning(name: str) -> str:
     learner, _, metric = name.partition(":")
     return f"{_LEARNERS.get(learner, learner)} on {metric} distances" if metric else _METHODS.get(name.lower(), "")
+
+
+def grounds(subject: Subject) -> Iterator[str]:
+    """What the verdict rests on, and how the best method stands beside the best baseline."""
+    if not subject.run.about.get("verdict"):
+        return
+    measure, row = subject.decisive, subject.scores.loc[subject.method]
+    title, meaning = MEASURES[measure]
+    title = title.replace("Conc", "conc").replace("Acc", "acc")
+    gain = "the gain in " * pd.notna(row.get("gain"))
+    yield f"The verdict rests on {gain}the {title}, which is {meaning}. It allows for the number of methods tried."
+    ends = row.reindex(["concordance_low"]).dropna()
+    # A gain has a paired interval of its own, and under a check the baselines saw other bags.
+    if gain or row["check"] or not len(ends) or not subject.baseline or subject.method.endswith("-baseline"):
+        return
+    theirs = subject.scores.loc[subject.baseline][measure]
+    if theirs >= row[measure]:
+        standing = f"so {subject.method} is no better than it"
+    elif theirs >= ends.iloc[0]:
+        standing = "but it lies within that method's 95% interval, so the lead may be luck"
+    else:
+        standing = "and lies below that method's 95% interval"
+    yield (
+        f"The best baseline is {subject.baseline}. It has {theirs:.3f} where {subject.method} has {row[measure]:.3f}, "
+        f"{standing}."
+    )
 
 
 def methods_paragraph(subject: Subject) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from wdmm_cli.datasets.classes import class_named, is_control
 from wdmm_cli.evaluation.checks import EQUAL_SIZES
-from wdmm_cli.evaluation.controls import is_control
 from wdmm_cli.evaluation.runs import Run
 from wdmm_cli.evaluation.summary import COVARIATES_BASELINE
 from wdmm_cli.plots.style import class_colours, short
@@ -18,6 +18,11 @@ from wdmm_cli.plots.style import class_colours, short
 @dataclass(frozen=True)
 class Subject:
     run: Run
+
+    @property
+    def name(self) -> str:
+        """Empty for data that was given in memory, whose name says nothing."""
+        return "" if self.run.name == "data" else self.run.name
 
     @property
     def task(self) -> str:
@@ -52,9 +57,21 @@ class Subject:
         name = self._checked(COVARIATES_BASELINE)
         return name if name in self.scores.index and name != self.method else None
 
+    @cached_property
+    def decisive(self) -> str:
+        """The measure that a verdict rests on: how well the bags are put in order. Format 1 has no verdict."""
+        name = {"classification": "auc", "regression": "concordance"}.get(self.task, self.measure)
+        return name if pd.notna(self.scores.loc[self.method].get(name)) else self.measure
+
+    @cached_property
+    def baseline(self) -> str | None:
+        """The one that the bags must add to, or else the best by the `decisive` measure."""
+        others = self.scores[self.scores["method"].str.endswith("-baseline")].drop(self.method, errors="ignore")
+        merits = others[self.decisive].dropna() * (-1 if self.decisive == "rmse" else 1)
+        return self.reference or (str(merits.idxmax()) if len(merits) else None)
+
     def named(self, label: str) -> str:
-        """A class within a sentence, where a bare code such as 1 would not say what it is."""
-        return f"{short(self.target)} = {label}" if label.lstrip("+-").isdigit() else short(label, 40)
+        return class_named(short(label, 40), short(self.target))
 
     def _checked(self, method: str) -> str:
         return name if (name := f"{method} ({EQUAL_SIZES})") in self.scores.index else method

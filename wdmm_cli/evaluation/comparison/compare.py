@@ -167,7 +167,10 @@ def compare(
         panel.name: pd.DataFrame(matrix, dataset.ids[panel.owners], dataset.ids[panel.owners])
         for panel, matrix in zip(panels, matrices, strict=True)
     }
-    summary = f"{design.summary()} The p-values come from {n_shuffles:,} shuffles, and pay for the whole search."
+    summary = (
+        f"{design.summary()} The p-values come from {n_shuffles:,} shuffles of the labels, and are adjusted for all "
+        "the populations that were tried."
+    )
     if (least := _least_p(null)) > LEVEL:
         summary += f" With these bags and shuffles, no p-value can be under about {least:.2g}."
     return Comparison(*_tables(dataset, whole, found, p_values), distances, summary)

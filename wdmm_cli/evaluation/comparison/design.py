@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from wdmm_cli.bags import FloatArray, IntArray
+from wdmm_cli.datasets.classes import is_control
 from wdmm_cli.datasets.dataset import Dataset, counted, listed
 from wdmm_cli.errors import InputError
 from wdmm_cli.evaluation.concordance import codes
-from wdmm_cli.evaluation.controls import is_control
 from wdmm_cli.evaluation.shuffles import Shuffler, leaders
 from wdmm_cli.evaluation.splits import units_of
 from wdmm_cli.learners.measuring.covariates import covariate_levels, covariate_panel

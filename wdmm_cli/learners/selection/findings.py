@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from wdmm_cli.learners.selection.tuner import Candidate, Tuner
 from wdmm_cli.transforms.counts import categorical
 from wdmm_cli.transforms.size import Size
 
-NOTHING = "Nothing predicts the label clearly enough to rule out luck."
+# A run quotes the first sentence of a summary, so the advice is a second one.
+DOUBT = "The model's own check, made within its training bags, cannot rule out luck"
+NOTHING = f"{DOUBT}. To test it on held-out bags, use wdmm evaluate."
 # Three routes to a finding share a rate of 5% on noise: most goes to the permutation test, and the rest to held-out
 # evidence, of the whole search or of a view that was learned from the labels and so cannot be shuffled cheaply.
 LEVEL = 0.03
@@ -23,21 +26,38 @@ SEARCH_EVIDENCE = 32.0
 LEARNED_EVIDENCE = 16.0
 SIZE_LEVEL = 0.01
 
-_SIZE = "A bag's size alone predicts the label, so what looks like shape may only be size."
-_PART = "A part of each bag matters most."
-_LEARNED = {"frequencies": "populations", "projection": "projection", "pooled-score": "pooled-score"}  # by last step
-_VERDICTS = {
-    (True, True): "Shape and position both matter.",
-    (True, False): "Shape matters, position does not.",
-    (False, True): "Position matters, shape does not.",
-    (False, False): "Neither shape alone nor position alone does clearly worse than both.",
+_SIZE = "A bag's size alone predicts the label, so what looks like a difference in its points may only be size."
+_PART = "A few of a bag's points, or a few directions among its features, tell more than the bag does as a whole."
+_VERDICTS = {  # by whether shape matters, and whether position does
+    (True, True): "The label goes with both the average of a bag's points and how they are spread.",
+    (True, False): "The label goes with how a bag's points are spread, more than with their average.",
+    (False, True): "The label goes with the average of a bag's points, more than with how they are spread.",
+    (False, False): "These bags cannot show whether the label goes with the average of their points or their spread.",
 }
-MEANINGS = {
-    _PART: "Some of its points, or a few directions among its features, tell more than the bag does as a whole.",
-    _VERDICTS[True, True]: "The label goes both with a bag's averages and with how its points are spread about them.",
-    _VERDICTS[True, False]: "The bags' averages alone do clearly worse than how their points are spread about them.",
-    _VERDICTS[False, True]: "A bag's averages tell as much as anything else about its points.",
-    _VERDICTS[False, False]: "These bags cannot show whether the label goes with their averages or with their spread.",
+# What bags are compared by. After one of these steps, the metric is a detail.
+_STEPS = {
+    "frequencies": "the frequencies of populations",
+    "projection": "their spread along learned directions (projection)",
+    "pooled-score": "a learned score for each point (pooled-score)",
+    "log-ratios": "their shares of each kind of point",
+    "quantiles": "their features' quantiles",
+    "weisfeiler-lehman": "the labels around each node",
+    "neighbour-averages": "the features around each node",
+    "size": "their sizes",
+    "fill": "their covariates",
+}
+_METRICS = {
+    "mean": "their averages",
+    "moments": "their averages and covariances",
+    "sliced": "their projections on lines (sliced)",
+    "hellinger": "their histograms (hellinger)",
+    "intrinsic": "the distances within each (intrinsic)",
+    "folded": "their shapes in any pose (folded)",
+    "mmd": "their smoothed densities (mmd)",
+    "chamfer": "their nearest points (chamfer)",
+    "energy": "the mean distance between their points (energy)",
+    "wasserstein": "optimal transport (wasserstein)",
+    "sinkhorn": "smoothed optimal transport (sinkhorn)",
 }
 
 
@@ -80,16 +100,21 @@ def verdict(tuner: Tuner, candidates: Sequence[Candidate]) -> str:
     return _PART if learned and shape else _VERDICTS[shape, position]
 
 
+def compared_by(params: Mapping[str, Any]) -> str:
+    """What a member with these settings compares bags by, as a phrase."""
+    summaries = [_STEPS[step] for step in params.get("steps", "").split("+") if step in _STEPS]
+    return summaries[-1] if summaries else _METRICS.get(params["metric"], f"the distance {params['metric']}")
+
+
 def described(members: Sequence[Member]) -> str:
     shares: Counter[str] = Counter()
     for member in members:
-        steps = member.params.get("steps", "")
-        name = _LEARNED.get(steps.rpartition("+")[2], member.params["metric"] + f" after {steps}" * bool(steps))
-        shares[name] += member.params["share"]
-    metrics = ", ".join(f"{name} {share:.0%}" for name, share in shares.most_common())
-    scaled = sum(member.share for member in members if member.params["scaled"]) > 0.5
-    models = f"The average of {len(members)} models" if len(members) > 1 else "The model"
-    return f"{models} measures {'standardised features ' if scaled else ''}by {metrics}."
+        shares[compared_by(member.params)] += member.params["share"]
+    scaled = " Features are standardised." * (sum(one.share for one in members if one.params["scaled"]) > 0.5)
+    if len(shares) == 1:
+        return f"The model compares bags by {next(iter(shares))}.{scaled}"
+    votes = ", ".join(f"{share:.0%} by {way}" for way, share in shares.most_common())
+    return f"The model is a weighted vote among ways to compare bags: {votes}.{scaled}"
 
 
 def _best(candidates: Sequence[Candidate]) -> FloatArray:

@@ -113,7 +113,9 @@ def distinct(candidates: Iterable[tuple[Item, BoolArray, FloatArray]], most: int
 
 def caption(row: Mapping[Any, Any]) -> str:
     """A table's row of `Portrait` fields, and perhaps a panel, as a phrase."""
-    text = row["description"] if row["kind"] == "gate" else f"about {row['description']} (match {row['match']:.0%})"
+    text = row["description"]
+    if row["kind"] != "gate":
+        text = f"roughly {text} (this gate and the population overlap by {row['match']:.0%})"
     return f"{row['panel']}: {text}" if row.get("panel") else text
 
 
