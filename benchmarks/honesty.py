@@ -1,7 +1,7 @@
 """How often wdmm is fooled by noise, how often it finds a true effect, and how often its intervals hold the truth.
 
-    python -m benchmarks.honesty                          # the whole table, beside the last release's
-    python -m benchmarks.honesty --versions current       # the release's figures stay as they were saved
+    python -m benchmarks.honesty                          # the manual's tables
+    python -m benchmarks.honesty --versions released      # those of release 0.1.0, which the changelog cites
     python -m benchmarks.honesty --only uneven --runs 30  # a small probe, which is printed and not saved
 
 Finished runs are kept in --cache under a digest of the code that made them, so a stopped benchmark resumes.
@@ -98,27 +98,24 @@ def rates(runs: pd.DataFrame) -> Iterator[dict[str, Any]]:
             yield {"figure": name, "runs": count, "value": round(value, 4), "nominal": nominal, "holds": holds}
 
 
-def markdown(table: pd.DataFrame) -> str:
-    """Each cell has this version's figure, and the release's in brackets. A rate that does not hold is in bold."""
+def markdown(table: pd.DataFrame, version: str) -> str:
+    """One version's figures. A rate that does not hold is in bold."""
 
     def shown(row: pd.Series) -> str:
         text = f"{row['value']:.2f}" if row["figure"] in ("width", "span") else f"{row['value']:.0%}"
-        text = f"**{text}**" if pd.notna(row["holds"]) and not row["holds"] else text
-        return f"({text})" if row["version"] == "released" else text
+        return f"**{text}**" if pd.notna(row["holds"]) and not row["holds"] else text
 
-    table = table.sort_values("version", kind="stable")
-    cells = table.assign(text=table.apply(shown, axis=1)).groupby(["cohort", "figure"])["text"].agg(" ".join)
-    return "\n\n".join(
-        markdown_table(
-            [
-                {title: cohort.name}
-                | {TITLES[name.removesuffix("_power")]: cells.get((cohort.name, name), "") for name in names}
-                for cohort in COHORTS
-                if cohort.name in cells
-            ]
-        )
+    cells = {(row["cohort"], row["figure"]): shown(row) for _, row in table[table["version"] == version].iterrows()}
+    sections = (
+        [
+            {title: cohort.name}
+            | {TITLES[name.removesuffix("_power")]: cells.get((cohort.name, name), "") for name in names}
+            for cohort in COHORTS
+            if any((cohort.name, name) in cells for name in names)
+        ]
         for title, names in SECTIONS.items()
     )
+    return "\n\n".join(markdown_table(rows) for rows in sections if rows)
 
 
 def main() -> None:
@@ -128,7 +125,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=RUNS, help="runs of noise for each cohort")
     parser.add_argument("--only", default="", help="a pattern for the cohorts' names")
     parser.add_argument("--probes", nargs="+", choices=(kinds := list(probes.PROBES)), default=kinds)
-    parser.add_argument("--versions", nargs="+", choices=(both := ["current", "released"]), default=both)
+    parser.add_argument("--versions", nargs="+", choices=["current", "released"], default=["current"])
     parser.add_argument("--released", type=Path, help="a checkout of the release, instead of taking it from git")
     parser.add_argument("--cache", type=Path, default=ROOT / "data" / "honesty")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
@@ -145,8 +142,9 @@ def main() -> None:
     if given.runs >= RUNS:
         table = pd.concat([*([pd.read_csv(TABLE)] if TABLE.exists() else []), table])
         table = table.drop_duplicates(KEYS, keep="last")
-        write_results("honesty", table.sort_values(KEYS).to_dict("records"), markdown(table), page=PAGE)
-    print(f"\n{markdown(table)}")
+        write_results("honesty", table.sort_values(KEYS).to_dict("records"), markdown(table, "current"), page=PAGE)
+    for version in sorted(given.versions):
+        print(f"\n{version}\n\n{markdown(table, version)}")
 
 
 if __name__ == "__main__":

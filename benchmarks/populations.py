@@ -94,7 +94,11 @@ def main() -> None:
     for name in options.rows or ROWS:
         found, seconds, _ = zip(*outcomes(name, options.draws, options.seed), strict=True)
         title = ROWS[name][0]
-        rows[title] = {"Task": title, "Draws": f"{sum(found)} of {len(found)}", "CPU, s": f"{np.median(seconds):.1f}"}
+        rows[title] = {
+            "Task": title,
+            "Successes": f"{sum(found)} of {len(found)}",
+            "CPU, s": f"{np.median(seconds):.1f}",
+        }
         write_results("populations", list(rows.values()), page=ROOT / "docs" / "populations.md")
     print(markdown_table(list(rows.values())))
 

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.accuracy import cytometry, methods, planted, report, studies
 from benchmarks.accuracy.store import Store
 from benchmarks.accuracy.task import FOLDERS, Draw, Task
-from benchmarks.harness import RESULTS, ROOT, write_results
+from benchmarks.harness import RESULTS, ROOT, write_results, write_section
 from benchmarks.workers import Workers
 
 TASKS = [*planted.TASKS, *cytometry.TASKS, *studies.TASKS]
@@ -53,6 +53,8 @@ def main(
     if len(lines):
         if seed == SEED:
             write_results("accuracy", lines.assign(seed=seed).to_dict("records"), report.markdown(lines), out, PAGE)
+            if out == RESULTS:
+                write_section("accuracy", report.headline(lines), ROOT / "README.md")
         click.echo(report.markdown(lines, goals=True))
 
 

@@ -59,9 +59,9 @@ def nk_cells() -> tuple[Bags, np.ndarray, None]:
 
 TASKS = [
     *(
-        Task(name, f"Rare T cells, {share * 100:g}% of {size:,}", "auc", goal, draw, n_draws, 1)
+        Task(name, f"Rare T cells, {share * 100:g}% of {size:,} (simulated donors)", "auc", goal, draw, n_draws, 1)
         for name, share, size, goal, n_draws in (("rare", 0.001, 20_000, 0.98, 10), ("rarer", 0.0002, 100_000, 0.95, 3))
         for draw in [partial(generated, partial(rare_bags, share, size), 32, 60)]
     ),
-    Task("nk-cmv", "NK cells and CMV", "auc", 0.90, partial(folded, nk_cells, 3), 21, 3),
+    Task("nk-cmv", "CMV from the NK cells of 20 donors", "auc", 0.90, partial(folded, nk_cells, 3), 21, 3),
 ]

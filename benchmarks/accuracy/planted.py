@@ -51,7 +51,7 @@ TASKS = [
     *(
         Task(
             f"digits-{size}",
-            f"Digit bags of {size}",
+            f"A 9 among {size} digit images (simulated bags)",
             "auc",
             goal,
             partial(generated, partial(digit_bags, size), 100, 400),
@@ -63,7 +63,7 @@ TASKS = [
     *(
         Task(
             f"direction-{width}",
-            f"One direction among {width}",
+            f"One telling direction among {width} (simulated)",
             "auc",
             goal,
             partial(generated, partial(direction_bags, width), 200, 400),

@@ -64,11 +64,19 @@ _blood = partial(composition, "blood", "subject.cmv", "subject.subjectGuid")
 _lung = partial(composition, "lung", "Disease_Identity")
 
 TASKS = [
-    Task("tumours", "Tumour architecture", "accuracy", 0.75, partial(folded, tumours, 3), 15, 3),
-    Task("blood", "Blood compositions", "accuracy", None, partial(folded, _blood, 3), 6, 1),
-    Task("lung", "Lung compositions", "accuracy", None, partial(folded, _lung, 3), 15, 3),
+    Task("tumours", "Architecture of 37 tumours", "accuracy", 0.75, partial(folded, tumours, 3), 15, 3),
+    Task("blood", "CMV from counts of cell types in 96 people", "accuracy", None, partial(folded, _blood, 3), 6, 1),
+    Task("lung", "Lung disease from counts of cell types", "accuracy", None, partial(folded, _lung, 3), 15, 3),
     *(
-        Task(f"news-{name}", "Newsgroups", "accuracy", 0.83, partial(folded, partial(newsgroup, name), 10), 10, 1)
+        Task(
+            f"news-{name}",
+            "A newsgroup post on the topic",
+            "accuracy",
+            0.83,
+            partial(folded, partial(newsgroup, name), 10),
+            10,
+            1,
+        )
         for name in NEWSGROUPS
     ),
     *(
