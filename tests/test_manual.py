@@ -61,7 +61,9 @@ def test_the_cytometry_guide_names_the_activated_cells(run):
 
 
 def test_the_single_cell_guide_finds_a_state_and_no_change_of_types(run):
-    assert "No population clearly differs" in run("guides/single-cell.md")[1]
+    shown = run("guides/single-cell.md")[1]
+    assert "No population clearly differs" in shown and "24 bags of counts in 3 categories" in shown
+    assert "Note: Not used as features" in shown and "Compiling" not in shown
     best = pd.read_csv("differences.csv").iloc[1]
     assert best["p_adjusted"] < 0.05 and re.search("(ISG15|IFI6) >", best["description"])
     assert accuracies("cells-condition")["auto"] > 0.8
