@@ -135,6 +135,9 @@ def test_the_verdicts_measure_leads_and_flat_probabilities_become_ranks():
     )
     assert "The verdict rests on the AUC" in " ".join(texts) and "krr:energy is no better than it" in " ".join(texts)
     assert "Probability of label = 1" in texts and "Rank for label = 1" not in texts
+    for alike in (0.16 + 0.005 * run.predictions["p_1"], 1.0):  # as for one patient's bags
+        tables = run.tables | {"predictions": run.predictions.assign(p_1=alike)}
+        assert "Rank for label = 1" not in page_of(Run(run.name, run.about, tables)).texts[""]
     flat = run.predictions.assign(p_1=0.5 + 1e-6 * run.predictions["p_1"])
     texts = page_of(Run(run.name, run.about, run.tables | {"predictions": flat})).texts[""]
     assert "Probability of label = 1" not in texts

@@ -72,7 +72,10 @@ def explain(
             f"    more of it moves the prediction towards {side}; it is {percent(row['frequency'])} of the average bag"
         )
     if found.populations.empty:
-        click.echo("No population stands out: no gate on a few features holds the points that score highest.")
+        click.echo(
+            "No population stands out: no gate on a few features both holds the points that score highest, and follows "
+            "the predictions from bag to bag."
+        )
     else:
         click.echo("A model relies on some points even in noise. To test whether they differ, use wdmm compare.")
     for warning in doubts(dataset, model.unusual(dataset), "scores and frequencies"):

@@ -9,8 +9,10 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from scipy.special import logit
 
 from wdmm_cli.datasets.dataset import counted, listed
+from wdmm_cli.evaluation.predictions import FLAT
 from wdmm_cli.evaluation.wording import number
 from wdmm_cli.plots.distances import outliers
 from wdmm_cli.plots.style import short
@@ -19,9 +21,9 @@ from wdmm_cli.report.prose import MEASURES, grounds, meanings, methods_paragraph
 from wdmm_cli.report.subject import Subject
 from wdmm_cli.transforms.populations.describe import caption, percent
 
+SURE = 5.0  # log-odds from which bags look alike because they are certain
 SHOWN = ("comparison", "curves", "roc", "predictions", "survival", "populations", "map", "batches")
 MOST_ROWS = 1000  # of a table of bags or classes
-FLAT = 0.01  # probabilities that lie closer than this look alike in the table
 MOST_COLUMNS = 10  # classes that a table has room for side by side
 
 
@@ -150,9 +152,10 @@ def _chances(subject: Subject) -> dict[str, pd.Series]:
     """Each prediction's probability; or its rank, where a split's model gave all its bags much the same one."""
     rows, name = subject.held_out(), subject.named(subject.positive)
     chances = rows[f"p_{subject.positive}"]
-    splits = chances.groupby([rows[key] for key in rows.columns.intersection(["trial", "fold"])])
+    odds = logit(chances.clip(1e-12, 1 - 1e-12))
+    splits = odds.groupby([rows[key] for key in rows.columns.intersection(["trial", "fold"])])
     sizes = splits.transform("size")
-    flat = (splits.transform("max") - splits.transform("min") < FLAT) & (sizes > 1)
+    flat = (splits.transform("max") - splits.transform("min") < FLAT) & (sizes > 1) & (odds.abs() < SURE)
     ranks = splits.rank(method="min", ascending=False).map("{:.0f} of ".format) + sizes.astype(str)
     shown = flat[subject.once_each().index]
     columns = {} if shown.all() else {f"Probability of {name}": chances.map("{:.2f}".format).mask(flat, "–")}

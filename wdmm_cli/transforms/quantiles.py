@@ -42,6 +42,8 @@ class Quantiles(Transform):
         return Bags.from_stacked(np.hstack((bags.means, rows)), np.ones(len(bags)))
 
     def _of(self, bags: Bags) -> FloatArray:
+        if len(bags) == 1:  # it may be huge, and a batch would index and copy it
+            return quantiles(*bags.positive().weighted(0), np.array(self.levels)).reshape(1, -1)
         found = np.empty((len(bags), bags.n_features, len(self.levels)))
         for indices, points, weights in batches(bags.positive(), _AT_ONCE // bags.n_features, dtype=bags.dtype):
             found[indices] = quantiles(points, weights, np.array(self.levels))

@@ -197,6 +197,23 @@ def test_a_slip_does_not_hide_patients_under_another_name(names):
         assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)  # as when a worker raises it
 
 
+def test_several_slips_in_a_long_first_bag_do_not_hide_patients():
+    bags = np.arange(30).repeat(1200)
+    frame = pd.DataFrame({"bag": bags, "label": bags // 3 % 2, "who": bags // 3 * 7 + 100})
+    frame["v"] = np.random.default_rng(0).normal(size=len(frame))
+    frame.loc[[100, 300, 500], "who"] = 999
+    with pytest.raises(InputError, match="--group"):
+        read_dataset(frame)
+
+
+def test_a_stray_word_does_not_make_a_precise_measurement_a_clock(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 2)), columns=["v", "q"]).astype({"q": object})
+    frame.loc[2900, "q"] = "<0.1"
+    frame.assign(bag=np.arange(3000) // 500).to_csv(path := tmp_path / "cells.csv", index=False)
+    with pytest.raises(InputError, match="not a plain number"):
+        read_dataset(path)
+
+
 def test_a_slip_in_the_column_that_joins_a_sheet_is_named():
     sheet = pd.DataFrame({"who": NAMES["text"][:12], "label": LABEL[::3]})
     with pytest.raises(InputError, match='bag "b3" has two groups, "P1" and "P12"'):

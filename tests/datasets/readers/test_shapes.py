@@ -94,7 +94,7 @@ PHOTOGRAPH = photograph(3, (90, 120))
 @pytest.fixture
 def patches(tmp_path):
     def patches(name, *pages, **options):
-        assert cv2.imwritemulti(tmp_path / name, pages) if pages[1:] else cv2.imwrite(tmp_path / name, *pages)
+        assert cv2.imwritemulti(str(tmp_path / name), pages) if pages[1:] else cv2.imwrite(str(tmp_path / name), *pages)
         return read_dataset(tmp_path / name, **options).bags[0]
 
     return patches

@@ -223,10 +223,11 @@ def other_facts(sources: Sources, used: Collection[str], options: ReadOptions) -
     for table, bags in sources:
         spare = set(table.names) - {*(table.features or ()), *table.select(options.ignore or (), "ignore", False)}
         spare = {name for name in spare if not (table.named and is_numbered(name))}
-        head = bags.rows(slice(1000))
-        owners = bags.owners[head]
+        ends = [(rows, bags.owners[rows]) for rows in map(bags.rows, (slice(1000), slice(-1000, None)))]
         for name in table.names:
-            if name not in spare or folded(name) in taken or _plainly_varies(table.frame[name], head, owners):
+            if name not in spare or folded(name) in taken:
+                continue
+            if all(_plainly_varies(table.frame[name], *end) for end in ends):  # one end may be a bag with slips
                 continue
             try:
                 values = as_values(read_fact(table, name, "fact", bags, options).texts)
@@ -241,13 +242,13 @@ def other_facts(sources: Sources, used: Collection[str], options: ReadOptions) -
     return facts, nearly
 
 
-def _plainly_varies(column: pd.Series, head: slice | IntArray, owners: IntArray) -> bool:
-    """A quick look at the first rows, which spares reading every id and measurement as text."""
+def _plainly_varies(column: pd.Series, span: slice | IntArray, owners: IntArray) -> bool:
+    """A quick look at a few rows, which spares reading every id and measurement as text."""
     if column.dtype.kind in "iuf":
-        steps = np.diff(as_numbers(column)[head].astype(float))
+        steps = np.diff(as_numbers(column)[span].astype(float))
         changes = np.sum(np.abs(steps[(np.diff(owners) == 0) & (owners[1:] >= 0)]) > 0)
         return bool(changes > 4 + 2 * np.count_nonzero(np.diff(owners)) / _ONE_IN)  # a slip makes two
-    codes = pd.factorize(column.iloc[head])[0]
+    codes = pd.factorize(column.iloc[span])[0]
     rows = (codes >= 0) & (owners >= 0)
     pairs = np.unique(owners[rows].astype(np.int64) * len(codes) + codes[rows])
     return bool(rows.any() and np.bincount(pairs // len(codes)).max() > 3)  # a value may be spelled in several ways

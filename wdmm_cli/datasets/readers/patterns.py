@@ -78,14 +78,15 @@ def find_patterns(
 def _doubts(name: str, head: Trace, sample: Trace, columns: Columns) -> set[str]:
     """The faults that a few rows do not rule out."""
     first = head.values[head.owners == 0]
-    may_count = name not in _COORDINATES and columns.table.frame[name].dtype.kind != "O" and head.is_whole
+    is_text = columns.table.frame[name].dtype.kind == "O"  # its trace numbers its cells, which looks like a clock
+    may_count = name not in _COORDINATES and not is_text and head.is_whole
     kinds = {
         COUNTER: may_count and len(np.unique(first)) == len(first),
         PER_BAG: not head.steps.any(),
         NEARLY_PER_BAG: _seldom_changes(sample),
         PART: sample.is_whole and _is_exclusive(sample),
         _CODES: sample.is_whole and _may_be_codes(head, sample),
-        CLOCK: _may_be_clock(name, head, sample, columns),
+        CLOCK: not is_text and _may_be_clock(name, head, sample, columns),
     }
     return {kind for kind, is_possible in kinds.items() if is_possible}
 

@@ -24,7 +24,8 @@ LEAST_SHARE = 0.05  # of the say, under which a population is not worth naming
 LEAST_MATCH = 0.25
 HELD = 0.8, 0.5, 0.25  # the highest-scoring points hold one of these shares of the squares of all positive scores
 BETTER = 1.2  # how much better a gate round fewer of them must match
-LEAST_CORRELATION, LUCK, FEWEST_BAGS = 0.4, 0.02, 4  # for a gate's frequency to count as following the outputs
+# A gate's frequency follows the outputs if luck seldom gives its correlation, which is asked to be within these limits.
+LUCK, CORRELATIONS, FEWEST_BAGS = 0.02, (0.4, 0.8), 4
 COMPARED = 2**20  # coordinates, on which populations are told apart
 SAMPLE = 200_000  # points, from which their threshold is read
 
@@ -117,7 +118,7 @@ def _agreement(box: Box, bags: Bags, leanings: FloatArray | None) -> float:
         return 1.0
     shares, critical = frequencies([box], bags)[:, 0], stdtrit(len(bags) - 2, 1 - LUCK)
     correlation = float(np.corrcoef(shares, leanings)[0, 1]) if np.ptp(shares) else 0.0
-    return correlation * (correlation >= max(LEAST_CORRELATION, critical / np.hypot(critical, np.sqrt(len(bags) - 2))))
+    return correlation * (correlation >= np.clip(critical / np.hypot(critical, np.sqrt(len(bags) - 2)), *CORRELATIONS))
 
 
 def sightings(model: Model) -> list[dict[str, Any]]:
