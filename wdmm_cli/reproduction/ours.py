@@ -128,7 +128,7 @@ def shuffled(context: Context) -> pd.DataFrame:
     studies = [
         Study(name, data, auto, plan, range(trial, trial + 1), permutation=trial)
         for name, (data, plan, _) in tasks.items()
-        for trial in context.trials(20)
+        for trial in context.trials(100)
     ]
     table = context.run(studies, "balanced_accuracy")
     return table.assign(chance=[1 / tasks[name][2] for name in table["dataset"]])
