@@ -9,7 +9,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import wdmm_cli
-from wdmm_cli import DistributionRidge, InputError, SMMClassifier, TemplateEmbedding, WDMMClassifier, pairwise_distances
+from wdmm_cli import (
+    AutoClassifier,
+    DistributionRidge,
+    InputError,
+    SMMClassifier,
+    TemplateEmbedding,
+    WDMMClassifier,
+    pairwise_distances,
+    parallel,
+)
 from wdmm_cli.datasets.toys import make_toy
 
 PREDICTORS = [
@@ -113,3 +122,15 @@ def test_data_frames_are_matched_by_column_name(mean):
     np.testing.assert_allclose(pairwise_distances(frames[:3], swapped[:3]).diagonal(), 0, atol=1e-7)
     with pytest.raises(InputError, match="have the columns"):
         classifier.predict([frames[0].rename(columns={"a": "c"})])
+
+
+def test_a_search_on_a_few_huge_bags_borrows_the_cores_and_gives_the_same_model(monkeypatch):
+    bags, labels = np.random.default_rng(0).normal(size=(12, 400, 4)), np.arange(12) % 2
+    bags[1::2, :20] += 5
+    monkeypatch.setattr(parallel, "WORTH_THREADS", 0)
+    asked, ordered = set(), parallel.ordered_map
+    monkeypatch.setattr(parallel, "ordered_map", lambda *given: asked.add(given[2]) or ordered(*given))
+    two = AutoClassifier(n_jobs=2, metrics="populations").fit(bags, labels)
+    assert asked == {2}
+    one = AutoClassifier(metrics="populations").fit(bags, labels)
+    np.testing.assert_array_equal(one.decision_function(bags), two.decision_function(bags))

@@ -58,7 +58,7 @@ def train(
         if len(names) > 1 and len(np.unique(task.units[present])) < 2:
             raise InputError(f'Fewer than two training subjects have the panel "{name}". Leave its bags out.')
         problem = Problem(source.pool, rows, task[present], seed, reserved[present])
-        with lending(problem.n_jobs):
+        with lending(source.pool.n_jobs):
             chosen = _choose(own, problem, len(set(names) - {COVARIATES}))
         parts.append(Part(name, chosen.members, chosen.bias, centres))
         choices.append(replace(chosen, held_out=present[chosen.held_out]))
