@@ -127,7 +127,7 @@ def test_data_frames_are_matched_by_column_name(mean):
 def test_a_search_on_a_few_huge_bags_borrows_the_cores_and_gives_the_same_model(monkeypatch):
     bags, labels = np.random.default_rng(0).normal(size=(12, 400, 4)), np.arange(12) % 2
     bags[1::2, :20] += 5
-    monkeypatch.setattr(parallel, "WORTH_THREADS", 0)
+    monkeypatch.setattr(parallel, "WORTH_THREADS", 1000)
     asked, ordered = set(), parallel.ordered_map
     monkeypatch.setattr(parallel, "ordered_map", lambda *given: asked.add(given[2]) or ordered(*given))
     two = AutoClassifier(n_jobs=2, metrics="populations").fit(bags, labels)
