@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from wdmm_cli import InputError, read_dataset
+from wdmm_cli.datasets.readers.columns import Columns
 
 RNG = np.random.default_rng(1)
 BAG, STEP = np.divmod(np.arange(480), 40)
@@ -172,3 +173,11 @@ def test_regular_ticks_with_starts_that_differ_are_a_clock_unless_they_are_in_or
     ticks = {"q": (step + 80 * (bag % 2) + 4 * bag) / 2, "axis": 400 + 2.5 * step + bag / 7}
     assert features(ticks, bag, shuffled=True) == {"axis"}
     assert features(ticks, bag) == {"q", "axis"}
+
+
+def test_measurements_in_many_bags_are_cleared_by_a_few_rows(monkeypatch):
+    asked = []
+    monkeypatch.setattr(Columns, "trace", lambda self, name: asked.append(name))
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(600_000, 2)), columns=["p", "q"])
+    assert read_dataset(frame.assign(bag=np.arange(len(frame)) // 1000)).features == ("p", "q")
+    assert not asked

@@ -118,7 +118,7 @@ def _few_rows(sizes: IntArray) -> IntArray:
     """The first rows of a table, taken bag by bag, and as many again that are spread over its bags."""
     if sizes.sum() <= FEW:
         return np.arange(sizes.sum())
-    starts, places = np.cumsum(sizes) - sizes, spread(len(sizes), FEW // 2)
+    starts, places = np.cumsum(sizes) - sizes, spread(len(sizes), FEW // 4)  # one row of a bag would say nothing
     rows = [starts[place] + spread(sizes[place], FEW // 2 // len(places)) for place in places]
     return np.union1d(np.arange(FEW // 2), np.concatenate(rows))
 
